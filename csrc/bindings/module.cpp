@@ -1,0 +1,77 @@
+// ordfast._native. The bindings only bind: ordfast/_native/__init__.pyi describes them.
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "cpu/decoder.h"
+#include "cpu/dispatch.h"
+
+namespace py = pybind11;
+using namespace py::literals;
+
+namespace ordfast {
+
+void bind_cuda(py::module_ module);
+
+namespace {
+
+using Floats = py::array_t<float, py::array::c_style | py::array::forcecast>;
+
+Weights make_weights(const py::dict& tensors, int layers, int width, int heads, int ffn,
+                     const std::vector<int>& middles, float alpha, float temperature) {
+  Floats held;  // Weights copies each tensor before it asks for the next.
+  const auto source = [&](const std::string& name, const std::vector<int64_t>& shape) {
+    if (!tensors.contains(name)) throw std::invalid_argument(name + " is missing");
+    held = Floats::ensure(tensors[name.c_str()]);
+    if (!held || !std::equal(shape.begin(), shape.end(), held.shape(), held.shape() + held.ndim())) {
+      throw std::invalid_argument(name + " must be numbers of shape " +
+                                  py::str(py::tuple(py::cast(shape))).cast<std::string>());
+    }
+    return held.data();
+  };
+  return Weights(source, {layers, width, heads, ffn}, middles, alpha, temperature);
+}
+
+Floats decode(const cpu::Decoder& decoder, const Floats& memory, bool greedy, int threads) {
+  if (memory.ndim() != 3) throw std::invalid_argument("the memory must be (batch, tokens, width)");
+  check_memory(memory.shape(0), memory.shape(1), memory.shape(2), decoder.shape);
+  const int batch = static_cast<int>(memory.shape(0)), tokens = static_cast<int>(memory.shape(1));
+  Floats records({batch, Record(decoder.scale).size});
+  float* out = records.mutable_data();
+  {
+    py::gil_scoped_release released;
+    decoder.decode(memory.data(), batch, tokens, greedy, threads, out);
+  }
+  return records;
+}
+
+}  // namespace
+}  // namespace ordfast
+
+PYBIND11_MODULE(_native, module) {
+  using namespace ordfast;
+  py::class_<Weights>(module, "Weights", py::module_local())
+      .def(py::init(&make_weights), "tensors"_a, py::kw_only(), "layers"_a, "width"_a, "heads"_a,
+           "ffn"_a, "middles"_a, "alpha"_a, "temperature"_a);
+
+  py::class_<cpu::Decoder>(module, "CpuDecoder", py::module_local())
+      .def(py::init([](const Weights& weights, const std::string& isa, bool bf16) {
+             py::gil_scoped_release released;
+             return std::make_unique<cpu::Decoder>(weights, cpu::find_kernels(isa), bf16);
+           }),
+           "weights"_a, py::kw_only(), "isa"_a, "bf16"_a)
+      .def("decode", &decode, "memory"_a, py::kw_only(), "greedy"_a, "threads"_a = 1);
+
+  module.def("instruction_sets", [] {
+    std::vector<std::string> names;
+    for (const cpu::Kernels* kernels : cpu::available_kernels()) names.push_back(kernels->name);
+    return names;
+  });
+
+#ifdef ORDFAST_CUDA_TARGETS
+  module.attr("cuda_targets") = ORDFAST_CUDA_TARGETS;
+  bind_cuda(module.def_submodule("cuda"));
+#else
+  module.attr("cuda_targets") = py::none();
+#endif
+}

@@ -1,0 +1,123 @@
+// The CPU decoder on awkward shapes, for the sanitizers. The Python tests compare it with PyTorch;
+// here each instruction set, schedule and team must agree with the portable one.
+#include <cstdio>
+#include <cstring>
+#include <random>
+#include <set>
+#include <stdexcept>
+
+#include "cpu/decoder.h"
+#include "cpu/dispatch.h"
+
+using namespace ordfast;
+
+namespace {
+
+int failures = 0;
+std::mt19937 generator(0);
+
+#define EXPECT(holds) \
+  if (!(holds)) ++failures, std::printf("line %d: %s\n", __LINE__, #holds)
+
+std::vector<float> noise(size_t count, float deviation) {
+  std::normal_distribution<float> normal(0, deviation);
+  std::vector<float> values(count);
+  for (float& value : values) value = normal(generator);
+  return values;
+}
+
+std::vector<int> balanced(int grades) {
+  std::vector<int> middles;
+  std::vector<std::pair<int, int>> nodes{{0, grades}};
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    const auto [first, end] = nodes[i];
+    if (end - first < 2) continue;
+    middles.push_back((first + end + 1) / 2);
+    nodes.insert(nodes.end(), {{first, middles.back()}, {middles.back(), end}});
+  }
+  return middles;
+}
+
+Weights random_weights(Shape shape, const std::vector<int>& middles) {
+  std::vector<float> held;
+  const auto source = [&](const std::string& name, const std::vector<int64_t>& size) {
+    const bool matrix = size.size() == 2, gain = !matrix && name.find("weight") != std::string::npos;
+    held = noise(size[0] * (matrix ? size[1] : 1), matrix ? 1 / std::sqrt(size[1]) : 0.05f);
+    for (float& value : held) value += gain;
+    return held.data();
+  };
+  return Weights(source, shape, middles, 0.3f, 1.5f);
+}
+
+std::vector<float> decode(const cpu::Decoder& decoder, const std::vector<float>& memory, int batch,
+                          bool greedy, int threads) {
+  std::vector<float> records(batch * Record(decoder.scale).size);
+  const int tokens = memory.size() / batch / decoder.shape.width;
+  decoder.decode(memory.data(), batch, tokens, greedy, threads, records.data());
+  return records;
+}
+
+void test_agreement(Shape shape, const std::vector<int>& middles, int batch, int tokens) {
+  const Weights weights = random_weights(shape, middles);
+  const std::vector<float> memory = noise(batch * tokens * shape.width, 1);
+  const Record at(weights.scale);
+  const auto expected = decode({weights, cpu::find_kernels("portable"), false}, memory, batch, false, 1);
+  for (const cpu::Kernels* kernels : cpu::available_kernels()) {
+    for (const bool bf16 : {false, true}) {
+      const cpu::Decoder decoder(weights, *kernels, bf16);
+      for (const bool greedy : {false, true}) {
+        const auto alone = decode(decoder, memory, batch, greedy, 1);
+        const auto team = decode(decoder, memory, batch, greedy, 3);
+        EXPECT(std::memcmp(alone.data(), team.data(), alone.size() * sizeof(float)) == 0);
+        for (int image = 0; image < batch; ++image) {
+          EXPECT(alone[image * at.size + at.grade] >= 0);
+          for (int split = 0; split < weights.scale.grades - 1; ++split) {
+            const int i = image * at.size + at.margins + split;
+            if (greedy && split > 0 && std::isnan(alone[i])) continue;  // Not on the path.
+            EXPECT(std::fabs(alone[i] - expected[i]) < (bf16 ? 0.1 : 1e-4));
+          }
+        }
+      }
+    }
+  }
+}
+
+void test_decisions() {
+  const Split split = build_splits(balanced(5))[0];  // Three against two.
+  const auto left = [&](std::vector<float> logits) { return decide(logits.data(), split).goes_left; };
+  for (const float z : {-2000.f, -3.3f, 0.f, 0.7f, 2000.f}) EXPECT(left({z, z, z, z, z}));
+  EXPECT(!left({900, 900, 900, 901, 901}) && left({901, 901, 901, 900, 900}));
+  EXPECT(!left({-901, -901, -901, -900, -900}) && left({-900, -900, -900, -901, -901}));
+  const float broken[] = {0, INFINITY, 0, 0, 0};
+  EXPECT(std::isnan(decide(broken, split).margin));
+}
+
+// Any list of numbers is either a tree that reaches each grade once, or refused.
+void test_random_trees() {
+  int accepted = 0;
+  for (int trial = 0; trial < 20000; ++trial) {
+    std::vector<int> middles(generator() % 7);
+    for (int& middle : middles) middle = static_cast<int>(generator() % (middles.size() + 3)) - 1;
+    try {
+      EXPECT(build_splits(middles).size() == std::set<int>(middles.begin(), middles.end()).size());
+      ++accepted;
+    } catch (const std::invalid_argument&) {
+    }
+  }
+  EXPECT(accepted > 100);
+}
+
+}  // namespace
+
+int main() {
+  test_decisions();
+  test_random_trees();
+  test_agreement({1, 3, 3, 1}, balanced(2), 1, 1);
+  test_agreement({2, 21, 3, 67}, balanced(5), 19, 7);
+  test_agreement({2, 18, 2, 9}, balanced(101), 3, 65);
+  test_agreement({2, 16, 1, 16}, balanced(256), 1, 3);
+  test_agreement({3, 10, 5, 33}, {1, 2, 3, 4, 5, 6, 7, 8}, 211, 2);
+  test_agreement({2, 260, 4, 1100}, balanced(8), 4, 5);  // Enough work to start a team.
+  std::printf("%d failures\n", failures);
+  return failures != 0;
+}

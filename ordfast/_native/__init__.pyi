@@ -1,0 +1,30 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import cuda as cuda  # Only if `cuda_targets` isn't None.
+
+cuda_targets: str | None
+
+def instruction_sets() -> list[str]: ...
+
+class Weights:
+    def __init__(
+        self,
+        tensors: dict[str, Any],
+        *,
+        layers: int,
+        width: int,
+        heads: int,
+        ffn: int,
+        middles: list[int],
+        alpha: float,
+        temperature: float,
+    ) -> None: ...
+
+class CpuDecoder:
+    def __init__(self, weights: Weights, *, isa: str, bf16: bool) -> None: ...
+    def decode(
+        self, memory: NDArray[np.float32], *, greedy: bool, threads: int = 1
+    ) -> NDArray[np.float32]: ...

@@ -1,0 +1,91 @@
+"""The two calls that most programs need."""
+
+from __future__ import annotations
+
+import os
+import threading
+from typing import Any
+
+from .folder import DEFAULT_MODEL, FILES, SPEC, ModelName, locate
+from .grader import Grader
+from .images import MAX_PIXELS
+from .pipeline import Channels, OnError
+from .results import Results
+
+_MOST_MODELS = 8
+
+_lock = threading.Lock()
+_graders: dict[tuple[Any, ...], tuple[list[Any], Grader]] = {}
+
+
+def load(
+    model: ModelName = DEFAULT_MODEL,
+    *,
+    device: str = "auto",
+    backend: str = "auto",
+    precision: str = "auto",
+    threads: int | None = None,
+    batch_size: int | None = None,
+    max_pixels: int = MAX_PIXELS,
+) -> Grader:
+    """A `Grader` for a model folder, warm and checked against the model's probe."""
+    return Grader(
+        model,
+        device=device,
+        backend=backend,
+        precision=precision,
+        threads=threads,
+        batch_size=batch_size,
+        max_pixels=max_pixels,
+    )
+
+
+def predict(
+    images: Any,
+    model: ModelName = DEFAULT_MODEL,
+    *,
+    greedy: bool = False,
+    on_error: OnError = "auto",
+    channels: Channels = "rgb",
+    preprocessed: bool = False,
+    **loading: Any,
+) -> Results:
+    """Grade images, as `Grader.predict` does. `loading` takes the options of `load`.
+
+    The model is loaded on the first call, and again when its folder changes.
+    """
+    return _shared_grader(model, loading).predict(
+        images, greedy=greedy, on_error=on_error, channels=channels, preprocessed=preprocessed
+    )
+
+
+def _shared_grader(model: ModelName, loading: dict[str, Any]) -> Grader:
+    path = locate(model)
+    key = (path, *sorted(loading.items()))
+    state = [_file_state(path / name) for name in (SPEC, *FILES)]
+    known = _graders.get(key)  # Without the lock, so that loading one model doesn't stall another.
+    if known and known[0] == state:
+        return known[1]
+    with _lock:
+        known = _graders.get(key)
+        if not known or known[0] != state:
+            known = _graders[key] = state, load(model, **loading)
+            if len(_graders) > _MOST_MODELS:  # Not closed: another thread may be using it.
+                del _graders[next(iter(_graders))]
+        return known[1]
+
+
+def _file_state(path: os.PathLike[str]) -> tuple[int, ...] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _after_fork() -> None:
+    global _lock
+    _lock = threading.Lock()  # The thread that held it didn't come along.
+
+
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,1 @@
+"""Sources of images, and the outputs of a grading job."""

@@ -1,0 +1,47 @@
+"""An encoder on the CPU, feeding the C++ decoder."""
+
+from __future__ import annotations
+
+import os
+from abc import abstractmethod
+from collections.abc import Sequence
+
+from .. import _native
+from ..clock import Clock
+from ..errors import BackendError
+from ..images import Pixels
+from .base import Backend, Memory, Request
+from .decisions import Decisions, folder_weights
+
+
+def instruction_set() -> str:
+    """The decoder's: the fastest that this CPU has, unless `ORDFAST_ISA` names another."""
+    available = _native.instruction_sets()
+    wanted = os.environ.get("ORDFAST_ISA") or available[0]
+    if wanted not in available:
+        raise BackendError(f"ORDFAST_ISA is {wanted}, but this CPU runs {', '.join(available)}")
+    return wanted
+
+
+class CpuBackend(Backend):
+    device = "cpu"
+
+    def __init__(self, request: Request, precision: str) -> None:
+        self.precision = precision
+        self.batch_size = request.batch_size or 8
+        self._tree, self._threads = request.folder.tree, request.threads
+        isa = instruction_set()
+        self.hardware = f"{isa}, {request.threads} thread{'s' * (request.threads > 1)}"
+        weights = folder_weights(request.folder)
+        self._decoder = _native.CpuDecoder(weights, isa=isa, bf16=precision != "fp32")
+
+    @abstractmethod
+    def encode(self, pixels: Sequence[Pixels], spread: bool = False) -> Memory: ...
+
+    def run(self, pixels: Sequence[Pixels], greedy: bool, clock: Clock, spread: bool) -> Decisions:
+        with clock("encoding"):
+            memory = self.encode(pixels, spread)
+        with clock("decoding"):
+            threads = self._threads if spread else 1
+            records = self._decoder.decode(memory, greedy=greedy, threads=threads)
+        return Decisions(records, self._tree, greedy)

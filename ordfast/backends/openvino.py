@@ -1,0 +1,113 @@
+"""The CPU's encoder: OpenVINO, imported so that its telemetry never starts."""
+
+from __future__ import annotations
+
+import importlib
+import queue
+import sys
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..errors import BackendError, one_line
+from ..folder import ENCODER, SPEC
+from ..images import Pixels
+from .base import Memory, Request
+from .cpu import CpuBackend
+
+_CONVERTER = "openvino.tools.ovc"
+_import_lock = threading.Lock()
+
+
+def import_openvino() -> Any:
+    """Import OpenVINO without its model converter, whose import reports usage to a third party.
+
+    OpenVINO treats that import as optional, and None in `sys.modules` makes it fail. The host
+    program still gets the converter, the moment that it asks for it.
+    """
+    with _import_lock:
+        if "openvino" in sys.modules:
+            return importlib.import_module("openvino")
+        sys.modules[_CONVERTER] = None  # type: ignore[assignment]
+        try:
+            openvino = importlib.import_module("openvino")
+        except ImportError as error:
+            raise BackendError(f"OpenVINO can't be imported: {one_line(error)}") from error
+        finally:
+            del sys.modules[_CONVERTER]
+
+        def attribute(name: str) -> Any:
+            if name == "convert_model":
+                return importlib.import_module(_CONVERTER).convert_model
+            raise AttributeError(f"module 'openvino' has no attribute {name!r}")
+
+        vars(openvino).setdefault("__getattr__", attribute)
+        return openvino
+
+
+class OpenVinoBackend(CpuBackend):
+    """One stream of one thread for each worker, and one of all threads for a lone image.
+
+    The graph is compiled for one image, so no result can depend on its batch.
+    """
+
+    name = "openvino"
+
+    def __init__(self, request: Request, precision: str) -> None:
+        super().__init__(request, precision)
+        openvino, folder, threads = import_openvino(), request.folder, request.threads
+        size = folder.spec.preprocessing.size
+        self._shape = (folder.spec.encoder.tokens, folder.spec.decoder.width)
+        core = openvino.Core()
+        try:
+            model = core.read_model(folder.read(ENCODER))
+            model.reshape([1, size, size, 3])
+        except RuntimeError as error:
+            raise folder.error(ENCODER, f"can't be loaded: {_cause(error)}") from error
+        if len(model.outputs) != 1 or model.output().partial_shape != openvino.PartialShape([1, *self._shape]):
+            raise folder.error(ENCODER, f"doesn't give the memory that {SPEC} describes")
+
+        def compile_for(streams: int) -> queue.SimpleQueue[Any]:
+            settings = {
+                "INFERENCE_PRECISION_HINT": "f32" if precision == "fp32" else "bf16",
+                "INFERENCE_NUM_THREADS": threads,
+                "NUM_STREAMS": streams,
+                "ENABLE_CPU_PINNING": False,  # Other processes may share these cores.
+                "ENABLE_HYPER_THREADING": streams > 1,
+            }
+            try:
+                compiled = core.compile_model(model, "CPU", settings)
+            except RuntimeError as error:
+                raise BackendError(f"OpenVINO can't compile the encoder: {_cause(error)}") from error
+            requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+            for _ in range(streams):
+                requests.put(compiled.create_infer_request())
+            return requests
+
+        self._narrow = compile_for(threads)
+        self._wide = compile_for(1) if request.lone_images and threads > 1 else self._narrow
+
+    def encode(self, pixels: Sequence[Pixels], spread: bool = False) -> Memory:
+        memory = np.empty((len(pixels), *self._shape), np.float32)
+        requests = self._wide if spread else self._narrow
+        request = requests.get()
+        try:
+            given, taken = request.get_input_tensor().data, request.get_output_tensor().data
+            for index, image in enumerate(pixels):
+                given[0] = image
+                request.start_async()
+                request.wait()
+                memory[index] = taken[0]
+        except RuntimeError as error:
+            raise BackendError(f"OpenVINO failed: {_cause(error)}") from error
+        finally:
+            requests.put(request)
+        return memory
+
+
+def _cause(error: RuntimeError) -> str:
+    """OpenVINO's messages start with a trail of its own source files."""
+    lines = [line for line in str(error).splitlines() if line.strip() and ".cpp:" not in line]
+    return one_line(RuntimeError(" ".join(lines)))

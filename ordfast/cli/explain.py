@@ -1,0 +1,49 @@
+"""`ordfast explain`."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from ..clock import Clock
+from ..errors import BackendError, InputError
+from ..folder import DEFAULT_MODEL
+from ..tree import Tree
+from . import terminal
+from .terminal import AUTO, Backend, Device, Model, Precision, harmless
+
+
+def command(
+    image: Annotated[str, typer.Argument(help="One image file.")],
+    model: Model = DEFAULT_MODEL,
+    device: Device = "auto",
+    backend: Backend = AUTO,
+    precision: Precision = AUTO,
+) -> None:
+    """Show each decision that leads to an image's grade.
+
+    Example: ordfast explain knee.png --model knee-model
+    """
+    grader = terminal.load(model, device=device, backend=backend, precision=precision)
+    try:
+        pixels = grader.preprocess(image)
+    except InputError as error:
+        raise InputError(f"{image}: {error}", error.code) from error
+    decisions = grader.pipeline.backend.run([pixels], True, Clock(), False)
+    grade, tree, grades = decisions.grade[0], Tree(grader.spec.tree), grader.grades
+    if grade < 0:
+        raise BackendError(f"the model gave NaN in {grader.precision}: try fp32")
+
+    def group(first: int, end: int) -> str:
+        names = grades[first:end]
+        return harmless(", ".join(names) if len(names) <= 6 else f"{names[0]} ... {names[-1]}")
+
+    for step, split in enumerate(decisions.path[0][decisions.path[0] >= 0]):
+        node = tree.nodes[tree.splits[split]]
+        print(f"Step {step + 1}: {group(node.first, node.end)}")
+        for side, first, end in (("left", node.first, node.middle), ("right", node.middle, node.end)):
+            mean = decisions.step_probabilities[0, step, first:end].mean()
+            chosen = "  <- chosen" if first <= grade < end else ""
+            print(f"  {side:<5}  mean {mean:.4f}  {group(first, end)}{chosen}")
+    print(f"Grade: {harmless(grades[grade])} (confidence {decisions.confidence[0]:.3f})")

@@ -1,0 +1,195 @@
+"""`ordfast grade`."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ..archive import tables
+from ..archive.job import Job, Runner, Tally, run_locally, watched
+from ..archive.journal import IdSet
+from ..archive.output import Output
+from ..archive.selection import Selection
+from ..errors import InputError
+from ..folder import DEFAULT_MODEL, ModelFolder
+from ..images import MAX_PIXELS
+from ..results import Record, position_of
+from . import terminal
+from .progress import Progress, print_summary, print_table
+from .terminal import AUTO, Backend, Device, Model, Precision, Threads, say
+
+_RAY_ADDRESS = re.compile(r"auto|local|ray://.+|[\w.\-\[\]:]+:\d+")
+
+
+def command(
+    inputs: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="INPUT...",
+            help="Images, folders, globs, zips, tars, s3:// or https:// URLs; - reads them from "
+            "standard input, one on each line.",
+        ),
+    ] = None,
+    model: Model = DEFAULT_MODEL,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A .csv, .jsonl or .parquet file.")
+    ] = None,
+    lists: Annotated[
+        list[str] | None,
+        typer.Option("--list", metavar="FILE", help="A text file with an input on each line."),
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Start the job, or carry it on.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
+    greedy: Annotated[
+        bool, typer.Option("--greedy", help="The paper's walk: no probabilities or score.")
+    ] = False,
+    at_least: Annotated[
+        str | None,
+        typer.Option(metavar="GRADE", help="Add the probability of this grade or higher."),
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(metavar="P", help="Flag rows where that probability reaches P (0.5)."),
+    ] = None,
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Grade only shard I of N, counted from 0.")
+    ] = None,
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="[ADDRESS]", help="Run on Ray: a new local cluster, or this one."),
+    ] = None,
+    device: Device = "auto",
+    backend: Backend = AUTO,
+    precision: Precision = AUTO,
+    batch_size: Annotated[int | None, typer.Option(min=1, help="Images at a time.")] = None,
+    threads: Threads = None,
+    max_pixels: Annotated[int, typer.Option(min=1, help="Refuse larger images.")] = MAX_PIXELS,
+) -> None:
+    """Grade images. Exit status 3 means that some inputs have error rows.
+
+    Example: ordfast grade scans/ --model knee-model -o grades.csv --resume
+    """
+    inputs, lists = inputs or [], lists or []
+    for wrong, why in (
+        (not inputs and not lists, "give at least one INPUT, or --list"),
+        (resume and overwrite, "--resume and --overwrite exclude each other"),
+        (resume and not output, "--resume needs -o"),
+        (output and output.suffix.lower() not in tables.FORMATS, "-o is a .csv, .jsonl or .parquet"),
+        (threshold is not None and at_least is None, "--threshold needs --at-least"),
+        (threshold is not None and not 0 <= threshold <= 1, "--threshold is from 0 to 1"),
+        (at_least is not None and greedy, "--at-least needs probabilities, which --greedy lacks"),
+        (shard and ray, "--shard and --ray exclude each other"),
+    ):
+        if wrong:
+            raise typer.BadParameter(why)
+    # A text file can't be an image, so it can only be meant as a list.
+    listing = [text for text in inputs if text == "-" or _is_list(text)]
+    typed = tuple(text for text in inputs if text not in listing)
+    selection = Selection(typed, (*listing, *lists), _parse_shard(shard))
+    selection.check()
+
+    folder = ModelFolder(model)
+    grades = folder.spec.grades
+    if at_least is not None:
+        try:
+            position_of(at_least, grades)
+        except InputError as error:
+            raise typer.BadParameter(str(error), param_hint="--at-least") from error
+    job = Job(selection, grades, greedy, at_least, 0.5 if threshold is None else threshold, max_pixels)
+    loading = {"device": device, "backend": str(backend), "precision": str(precision)}
+    sizes = {"batch_size": batch_size, "threads": threads, "max_pixels": max_pixels}
+    start = partial(_runner, folder, {**loading, **sizes}, ray)
+
+    tally = Tally()
+    if output is None:
+        progress = _to_standard_output(job, start(), tally)
+    else:
+        settings = job.settings(output, folder.model_id, str(precision))
+        with Output(output, settings, resume=resume, overwrite=overwrite) as target:
+            progress = _to_file(job, start(), tally, target)
+    print_summary(job, tally, progress)
+    if tally.errors:
+        raise typer.Exit(terminal.EXIT_SOME_ERRORS)
+
+
+def with_ray_address(arguments: list[str]) -> list[str]:
+    """`--ray` may come without its value, which the command-line library can't express."""
+    following = [*arguments[1:], ""]
+    return [
+        "--ray=local" if word == "--ray" and not _RAY_ADDRESS.fullmatch(after) else word
+        for word, after in zip(arguments, following, strict=False)
+    ]
+
+
+def _is_list(text: str) -> bool:
+    return text.lower().endswith((".txt", ".lst", ".list")) and os.path.isfile(text)
+
+
+def _parse_shard(text: str | None) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d+)/(\d+)", "0/1" if text is None else text)
+    if not found or int(found[1]) >= int(found[2]):
+        raise typer.BadParameter("must be I/N, with I from 0 to N-1", param_hint="--shard")
+    return int(found[1]), int(found[2])
+
+
+def _runner(folder: ModelFolder, loading: dict[str, Any], ray: str | None) -> Runner:
+    if ray is None:
+        grader = terminal.load(folder.name, **loading)
+        if grader.model_id != folder.model_id:
+            raise InputError(f"{folder.name} changed while it was being loaded")
+        return partial(run_locally, grader)
+    from ..archive.ray_data import run_on_ray
+
+    say(f"Model {folder.name} ({folder.model_id}) on Ray ({ray}), with back end {loading['backend']}")
+    return partial(run_on_ray, None if ray == "local" else ray, folder, loading)
+
+
+def _to_standard_output(job: Job, run: Runner, tally: Tally) -> Progress:
+    progress = Progress(job.selection, 0, shown=not sys.stdout.isatty())
+
+    def records() -> Iterator[Record]:
+        with closing(run(job, IdSet(), tally, None)) as entries:
+            for _, _, record in progress.track(watched(entries, tally.listed, IdSet())):
+                tally.see(record)
+                yield record
+
+    if sys.stdout.isatty():
+        print_table(job, records())
+    else:
+        for line in tables.csv_lines(job.columns, records()):
+            sys.stdout.buffer.write(line)
+            sys.stdout.buffer.flush()
+    return progress
+
+
+def _to_file(job: Job, run: Runner, tally: Tally, target: Output) -> Progress:
+    journal = target.journal
+    if len(journal.done):
+        say(f"Resuming: {len(journal.done):,} rows are done")
+    progress = Progress(job.selection, len(journal.done))
+    try:
+        with (
+            closing(run(job, journal.done, tally, target.folder)) as entries,
+            closing(progress.track(watched(entries, tally.listed, journal.failed_before))) as tracked,  # type: ignore[type-var]
+        ):
+            for entry in tracked:
+                with tally.clock("writing"):
+                    target.append(*entry)
+        with tally.clock("writing"):
+            target.finish(job.columns, tally.see)
+    except BaseException as error:
+        if progress.count or len(journal.done) or isinstance(error, terminal.Interrupted):
+            error.add_note(
+                f"The rows so far are saved in {target.folder}: run the command again with "
+                "--resume, and without --overwrite, to carry on"
+            )
+        raise
+    return progress

@@ -1,0 +1,75 @@
+"""`ordfast info`."""
+
+from __future__ import annotations
+
+import json
+import platform
+from importlib import metadata
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+from .. import __version__, _native
+from ..backends import cuda
+from ..backends.cache import cache_folder
+from ..backends.cpu import instruction_set
+from ..folder import DEFAULT_MODEL, FILES, ModelFolder
+from ..threads import thread_budget
+from .terminal import AsJson, harmless
+
+_PACKAGES = "openvino tensorrt tensorrt-rtx-cu13 torch pillow pydicom pillow-heif s3fs ray".split()
+
+
+def command(
+    model: Annotated[str, typer.Argument(help="A model folder to check and describe.")] = DEFAULT_MODEL,
+    as_json: AsJson = False,
+) -> None:
+    """Describe a model, what was built, and what this machine has.
+
+    Example: ordfast info knee-model --json
+    """
+    folder = ModelFolder(model)
+    for name in FILES:
+        folder.read(name)
+    described = {"model": folder.name, "model_id": folder.model_id}
+    facts = {**described, **msgspec.to_builtins(folder.spec), **machine()}
+    if as_json:
+        print(json.dumps(facts))
+        return
+    for name, value in facts.items():
+        if name not in ("checksums", "training"):
+            print(harmless(f"{name + ':':<18}{_text(value)}"))
+
+
+def machine() -> dict[str, Any]:
+    missing = cuda.why_unavailable(0)
+    found = [] if missing else map(_native.cuda.device_info, range(_native.cuda.device_count()))
+    return {
+        "version": __version__,
+        "platform": f"{platform.system()} {platform.machine()}, Python {platform.python_version()}",
+        "threads": thread_budget(),
+        "instruction_set": instruction_set(),
+        "instruction_sets": _native.instruction_sets(),
+        "cuda_targets": _native.cuda_targets,
+        "gpus": [f"{gpu.name} (sm_{gpu.major}{gpu.minor}, {gpu.memory >> 30} GiB)" for gpu in found],
+        "no_gpu_because": missing,
+        "packages": {name: _version(name) for name in _PACKAGES},
+        "cache": str(cache_folder()),
+    }
+
+
+def _version(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        shown = {k: v for k, v in value.items() if v is not None and k != "confusion"}
+        return ", ".join(f"{key} {_text(inner)}" for key, inner in shown.items()) or "none"
+    if isinstance(value, list | tuple) and all(isinstance(inner, str) for inner in value):
+        return ", ".join(value) or "none"
+    return f"{value:.4g}" if isinstance(value, float) else "none" if value is None else str(value)

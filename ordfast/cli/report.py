@@ -1,0 +1,31 @@
+"""`ordfast report`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..archive.output import write_whole
+from .terminal import say
+
+
+def command(
+    grades_file: Annotated[Path, typer.Argument(help="What `ordfast grade -o` wrote.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The .html page to write.")],
+    remote: Annotated[
+        bool, typer.Option("--remote", help="Download thumbnails for s3:// and https:// rows.")
+    ] = False,
+) -> None:
+    """Make one self-contained page from a grades file. Run it where the grading ran.
+
+    Example: ordfast report grades.csv -o grades.html
+    """
+    from ..report.grades import grades_page
+
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise typer.BadParameter("must end in .html", param_hint="-o")
+    page = grades_page(grades_file, remote=remote)
+    write_whole(output, lambda stream: stream.write(page.encode()))
+    say(f"Wrote {output}")

@@ -1,0 +1,56 @@
+"""What the commands share: their messages, and the options that load a model."""
+
+from __future__ import annotations
+
+import sys
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from ..backends.choice import BACKENDS, DEVICE, PRECISIONS
+from ..grader import Grader
+
+EXIT_SOME_ERRORS = 3
+
+BackendName = StrEnum("BackendName", BACKENDS)  # type: ignore[misc]
+PrecisionName = StrEnum("PrecisionName", PRECISIONS)  # type: ignore[misc]
+
+
+def _check_device(name: str) -> str:
+    if not DEVICE.fullmatch(name):
+        raise typer.BadParameter("must be auto, cpu, cuda or cuda:N")
+    return name
+
+
+Model = Annotated[str, typer.Option(metavar="DIR", help="A model folder, or builtin:NAME.")]
+Device = Annotated[str, typer.Option(callback=_check_device, help="auto, cpu, cuda or cuda:N.")]
+Backend = Annotated[BackendName, typer.Option(help="What runs the encoder.")]
+Precision = Annotated[PrecisionName, typer.Option(help="auto is the fastest that passes the probe.")]
+Threads = Annotated[int | None, typer.Option(min=1, help="By default, all that the process may use.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AUTO: Any = "auto"
+
+
+class Interrupted(BaseException):
+    """Ctrl-C or SIGTERM. Not a KeyboardInterrupt, which the command-line library would swallow."""
+
+    def __init__(self, signal: int) -> None:
+        self.signal = signal
+
+
+def harmless(text: str) -> str:
+    """A file's name can't move the cursor, recolour the terminal or start a line."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def say(message: str) -> None:
+    print(harmless(message), file=sys.stderr, flush=True)
+
+
+def load(model: str, **loading: Any) -> Grader:
+    """Load a model, and say which it is, so that a forgotten --model is noticed."""
+    loading = {k: str(v) if isinstance(v, StrEnum) else v for k, v in loading.items()}
+    grader = Grader(model, lone_images=False, report=say, **loading)
+    say(f"Model {grader.description}")
+    return grader

@@ -1,0 +1,116 @@
+"""Reading a model folder: every file is checked against its checksum before it is used."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from .errors import ModelError, one_line
+from .spec import FORMAT_VERSION, ModelSpec
+from .tree import Tree
+
+DEFAULT_MODEL = "builtin:sharpness-v1"
+SPEC = "model.json"
+ENCODER = "encoder.onnx"
+WEIGHTS = "weights.safetensors"
+PROBE = "probe.safetensors"
+FILES = (ENCODER, WEIGHTS, PROBE)
+
+_BUILTIN = Path(__file__).parent / "builtin"
+_MAX_SPEC_BYTES = 2**22
+
+ModelName = str | os.PathLike[str]
+Tensors = dict[str, NDArray[Any]]
+
+
+class _Version(msgspec.Struct):
+    format_version: int
+
+
+def locate(model: ModelName) -> Path:
+    """The folder of a model that is named by its path or as `builtin:NAME`."""
+    name = os.fspath(model)
+    if name.startswith("builtin:"):
+        known = {f"builtin:{spec.parent.name}": spec.parent for spec in _BUILTIN.glob(f"*/{SPEC}")}
+        if name not in known:
+            raise ModelError(f"there is no {name}; the built-in models are {', '.join(known)}")
+        return known[name]
+    path = Path(name).expanduser().absolute()
+    if not os.path.isdir(path):
+        raise ModelError(f"there is no model folder at {name}")
+    return path
+
+
+class ModelFolder:
+    """A model on disk. `model_id` changes with any of its files."""
+
+    def __init__(self, model: ModelName) -> None:
+        self.name = os.fspath(model)
+        self.path = locate(model)
+        text = self._read(SPEC, _MAX_SPEC_BYTES).removeprefix(b"\xef\xbb\xbf")
+        try:
+            version = msgspec.json.decode(text, type=_Version).format_version
+            if not 1 <= version <= FORMAT_VERSION:
+                raise self.error(
+                    SPEC,
+                    f"has format version {version}, and this ordfast reads up to "
+                    f"{FORMAT_VERSION}: a newer model needs a newer ordfast",
+                )
+            self.spec = msgspec.json.decode(text, type=ModelSpec)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise self.error(SPEC, f"is not valid: {one_line(error)}") from error
+        for name in FILES:
+            if name not in self.spec.checksums:
+                raise self.error(SPEC, f"has no checksum for {name}")
+        self.tree = Tree(self.spec.tree)
+        canonical = msgspec.json.encode(self.spec, order="sorted")
+        self.model_id = hashlib.sha256(canonical).hexdigest()[:16]
+
+    def error(self, name: str, problem: str) -> ModelError:
+        return ModelError(f"{self.path / name} {problem}")
+
+    def read(self, name: str) -> bytes:
+        data = self._read(name)
+        if hashlib.sha256(data).hexdigest() != self.spec.checksums[name]:
+            raise self.error(name, f"is damaged: it doesn't match its checksum in {SPEC}")
+        return data
+
+    def tensors(self, name: str) -> Tensors:
+        try:
+            return safetensors.numpy.load(self.read(name))
+        except (safetensors.SafetensorError, KeyError) as error:
+            raise self.error(name, f"is not valid: {one_line(error)}") from error
+
+    @cached_property
+    def probe(self) -> Tensors:
+        """`pixels`, and the reference's `memory`, `logits` and `margins` for them."""
+        probe, spec = self.tensors(PROBE), self.spec
+        size, splits = spec.preprocessing.size, len(spec.grades) - 1
+        count = len(probe["pixels"]) if probe.get("pixels") is not None else 0
+        for key, shape in {
+            "pixels": (size, size, 3),
+            "memory": (spec.encoder.tokens, spec.decoder.width),
+            "logits": (splits, len(spec.grades)),
+            "margins": (splits,),
+        }.items():
+            if not count or key not in probe or probe[key].shape != (count, *shape):
+                raise self.error(SPEC, f"doesn't fit the {key} in {PROBE}")
+        return probe
+
+    def _read(self, name: str, limit: int | None = None) -> bytes:
+        path = self.path / name
+        try:
+            if not path.is_file():
+                raise self.error(name, "is missing")
+            if limit and path.stat().st_size > limit:
+                raise self.error(name, f"is larger than {limit:,} bytes")
+            return path.read_bytes()
+        except OSError as error:
+            raise self.error(name, f"can't be read: {one_line(error)}") from error

@@ -1,0 +1,127 @@
+"""Encoded bytes to a `Picture`: choose the codec by content, and check the size first."""
+
+from __future__ import annotations
+
+import importlib
+import math
+from typing import Any, BinaryIO
+
+from PIL import ExifTags, Image, ImageFile
+
+from ..errors import InputError, require
+from . import deep, formats
+from .colour import from_samples
+from .limits import MAX_BYTES, check_pixels
+from .picture import Picture
+
+# A reduced JPEG decode keeps this many pixels for each one that the model sees, along each side,
+# so that the final resize still antialiases as it would from the full picture.
+_HEADROOM = 1.5
+
+_PILLOW_PLUGINS = {
+    "AVIF": "Avif",
+    "BMP": "Bmp",
+    "GIF": "Gif",
+    "JPEG": "Jpeg",
+    "JPEG2000": "Jpeg2K",
+    "PNG": "Png",
+    "PPM": "Ppm",
+    "QOI": "Qoi",
+    "TIFF": "Tiff",
+    "WEBP": "WebP",
+}
+
+
+def read(stream: BinaryIO, name: str, side: int, max_pixels: int) -> Picture:
+    """Decode the first frame. `side` is the size that it is wanted at."""
+    head = stream.read(formats.HEAD_BYTES)
+    stream.seek(0)
+    if not head:
+        raise InputError("the file is empty", "corrupt")
+    kind = formats.sniff(head)
+    if kind is None:
+        raise InputError("not an image in a format that ordfast reads")
+    if kind == "RAW":
+        raise InputError(deep.RAW_MESSAGE)
+    if kind == "DICOM":
+        require("pydicom.pixels", "dicom", "reading DICOM")
+        from . import dicom
+
+        return dicom.read(stream, max_pixels)
+    if kind == "HEIC":
+        return _read_heic(stream, max_pixels)
+    if picture := deep.read(kind, stream, name, max_pixels):
+        return picture
+    try:
+        image = _open(kind, stream)
+    except SyntaxError as error:
+        if kind != "JPEG" or "-bit layers" not in str(error):
+            raise
+        return deep.read_jpeg(stream, max_pixels)
+    check_pixels(*image.size, max_pixels)
+    extent = None
+    if kind == "JPEG":
+        wanted = math.ceil(side * _HEADROOM)
+        if reduced := image.draft(None, (wanted, wanted)):
+            extent = reduced[1][2:]
+        image.decodermaxblock = min(stream.seek(0, 2), MAX_BYTES)  # Arithmetic coding can't pause.
+    if kind == "TIFF":
+        _allocate_tiff(image)
+    if ImageFile.LOAD_TRUNCATED_IMAGES and kind in ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF"):
+        _refuse_truncation(image, stream)
+    image.load()
+    return Picture(image, orientation(image), extent)
+
+
+def load(image: Image.Image) -> Picture:
+    """A caller's own PIL image, which is left as it is."""
+    image.load()
+    return Picture(image, orientation(image))
+
+
+def orientation(image: Image.Image) -> int:
+    """What is left to turn after `load`, which turns TIFF itself. Broken EXIF means nothing."""
+    try:
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:
+        return 1
+
+
+def _open(kind: str, stream: BinaryIO) -> ImageFile.ImageFile:
+    # `Image.open` would apply the process-wide pixel limit, which is the host's to set.
+    importlib.import_module(f"PIL.{_PILLOW_PLUGINS[kind]}ImagePlugin")
+    stream.seek(0)
+    return Image.OPEN[kind][0](stream, "")
+
+
+def _allocate_tiff(image: Any) -> None:
+    """TIFF applies the process-wide pixel limit again, unless it finds its memory ready."""
+    size = image.tag_v2[ExifTags.Base.ImageWidth], image.tag_v2[ExifTags.Base.ImageLength]
+    image.im = Image.new(image.mode, size).im
+
+
+def _refuse_truncation(image: Any, stream: BinaryIO) -> None:
+    """The host told Pillow to fill in what a cut-off file lacks, but that must not be graded."""
+    read_more = image.load_read if image.format == "PNG" else stream.read
+
+    def read_or_fail(size: int) -> bytes:
+        try:
+            data = read_more(size)
+        except Exception:
+            data = b""
+        if not data:
+            raise InputError("damaged image: the file is truncated", "corrupt")
+        return data
+
+    image.load_read = read_or_fail
+
+
+def _read_heic(stream: BinaryIO, max_pixels: int) -> Picture:
+    import numpy as np
+
+    heif = require("pillow_heif", "heic", "reading HEIC").open_heif(stream)
+    check_pixels(*heif.size, max_pixels)
+    # libheif has turned the picture already; its EXIF orientation only repeats that.
+    if ";" in heif.mode:
+        return Picture(from_samples(np.asarray(heif)))
+    return Picture(Image.frombytes(heif.mode, heif.size, heif.data, "raw", heif.mode, heif.stride))

@@ -1,0 +1,65 @@
+"""Small pictures for the ids in a grades file, from files, archives or, if asked, URLs."""
+
+from __future__ import annotations
+
+import base64
+import io
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+
+from PIL import Image
+
+from ..archive import names, packed
+from ..archive.item import Item
+from ..archive.sources import Sources, is_url
+from ..errors import InputError
+from ..images import preprocess
+from ..spec import Preprocessing
+
+_THUMBNAIL = Preprocessing(size=128, fit="pad")
+
+
+def thumbnails(ids: Iterable[str], bases: Iterable[Path], *, remote: bool) -> dict[str, str]:
+    """Data URLs by id, for those that can be read. A relative id is tried under each base."""
+    wanted: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for item_id in ids:
+        if (remote or not is_url(item_id)) and (holder := _holder(item_id, bases)):
+            wanted[holder].add(item_id)
+    found = {}
+    for (source, prefix), missing in wanted.items():
+        for item in Sources().expand(source, prefix):  # One pass over each archive.
+            if item.id in missing:
+                missing.remove(item.id)
+                with suppress(InputError):
+                    found[item.id] = _data_url(item)
+            if not missing:
+                break
+    return found
+
+
+def _holder(item_id: str, bases: Iterable[Path]) -> tuple[str, str] | None:
+    """The file or archive that holds an id, and the start of the id that names it."""
+    prefixes = [item_id[: slash.start()] for slash in re.finditer("/", item_id)] + [item_id]
+    if is_url(item_id):
+        prefix = next((p for p in prefixes if packed.kind_by_name(p.partition("?")[0])), item_id)
+        return names.original(prefix), prefix
+    for base in bases:
+        for prefix in prefixes:
+            if os.path.isfile(path := base / names.original(prefix)):
+                return str(path), prefix
+    return None
+
+
+def _data_url(item: Item) -> str:
+    content = item.taken().content
+    content = content.result() if isinstance(content, Future) else content
+    if isinstance(content, InputError):
+        raise content
+    encoded = io.BytesIO()
+    Image.fromarray(preprocess(content, _THUMBNAIL, name=item.id)).save(encoded, "JPEG", quality=75)
+    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"

@@ -1,0 +1,78 @@
+"""What `model.json` holds, with the range that each value may take."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from .errors import InputError
+from .tree import MAX_GRADES, Tree
+
+FORMAT_VERSION = 1
+
+Fit = Literal["squash", "crop", "pad"]
+Side = Annotated[int, Meta(ge=8, le=4096)]
+Heads = Annotated[int, Meta(ge=1, le=64)]
+Width = Annotated[int, Meta(ge=1, le=16384)]
+
+
+class Preprocessing(Struct, frozen=True, forbid_unknown_fields=True):
+    """How a picture becomes the `size` x `size` pixels that the model sees.
+
+    It is fitted to a square of `size + 2 * margin`, of which the centre is taken. Without
+    `enlarge`, no side is stretched, and a small picture is mirrored to fill the square.
+    """
+
+    size: Side = 224
+    fit: Fit = "squash"
+    margin: Annotated[int, Meta(ge=0, le=1024)] = 0
+    enlarge: bool = True
+
+
+class EncoderSpec(Struct, frozen=True, forbid_unknown_fields=True):
+    """What lies between the pixels and the memory, apart from the backbone's name."""
+
+    layers: Annotated[int, Meta(ge=0, le=64)]
+    tokens: Annotated[int, Meta(ge=1, le=65536)]
+    mean: tuple[float, float, float]
+    std: tuple[float, float, float]
+
+
+class DecoderSpec(Struct, frozen=True, forbid_unknown_fields=True):
+    """The size of the decoder. The encoder's layers share its width, heads and `ffn`."""
+
+    layers: Annotated[int, Meta(ge=1, le=64)] = 2
+    width: Width = 256
+    heads: Heads = 8
+    ffn: Width = 1024
+
+    def __post_init__(self) -> None:
+        if self.heads < 1 or self.width % self.heads:
+            raise ValueError(f"a width of {self.width} can't be split into {self.heads} heads")
+
+
+class ModelSpec(Struct, frozen=True, kw_only=True):
+    """All of `model.json`."""
+
+    format_version: int = FORMAT_VERSION
+    grades: Annotated[tuple[str, ...], Meta(min_length=2, max_length=MAX_GRADES)]
+    head: Literal["ord2seq"]
+    tree: Any
+    alpha: Annotated[float, Meta(ge=0, le=1)]
+    temperature: Annotated[float, Meta(ge=1e-3, le=1e3)]
+    decoder: DecoderSpec
+    backbone: str
+    encoder: EncoderSpec
+    preprocessing: Preprocessing
+    training: dict[str, Any] = {}
+    scores: dict[str, Any] = {}
+    checksums: dict[str, str] = {}
+
+    def __post_init__(self) -> None:
+        if len(set(self.grades)) < len(self.grades) or not all(self.grades):
+            raise ValueError("each grade needs a name of its own")
+        try:
+            Tree.of(len(self.grades), Tree(self.tree))
+        except InputError as error:
+            raise ValueError(str(error)) from error

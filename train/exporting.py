@@ -1,0 +1,125 @@
+"""Writing a model folder."""
+
+from __future__ import annotations
+
+import copy
+import hashlib
+import logging
+import os
+import tempfile
+import warnings
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import safetensors.torch
+import torch
+from PIL import Image
+from torch import Tensor
+
+from ordfast import folder
+from ordfast.errors import InputError, ModelError, one_line
+from ordfast.nn import OrdinalModel
+
+from .labels import PathName
+
+
+def export(model: OrdinalModel, out: PathName, *, overwrite: bool = False) -> Path:
+    """Write `model` as the model folder `out`, which appears whole or not at all."""
+    out = Path(out).resolve()
+    check_destination(out, overwrite)
+    model = copy.deepcopy(model).to("cpu", torch.float32).eval()
+    probe = _probe(model)
+    files = {
+        folder.ENCODER: _encoder_onnx(model, probe["pixels"]),
+        folder.WEIGHTS: _pack(model.weights()),
+        folder.PROBE: _pack(probe),
+    }
+    checksums = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+    spec = msgspec.structs.replace(model.spec, checksums=checksums)
+    # One line for each key keeps the tree readable.
+    lines = [
+        b"  %s: %s" % (msgspec.json.encode(key), msgspec.json.format(msgspec.json.encode(value), indent=0))
+        for key, value in msgspec.structs.asdict(spec).items()
+    ]
+    files[folder.SPEC] = b"{\n%s\n}\n" % b",\n".join(lines)
+
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch:
+        new = Path(scratch, "new")
+        new.mkdir()
+        for name, data in files.items():
+            with open(new / name, "wb") as stream:
+                stream.write(data)
+                stream.flush()
+                os.fsync(stream.fileno())
+        folder.ModelFolder(new)  # What can't be read back must not replace anything.
+        if out.exists():
+            for entry in out.iterdir():  # A card or notes that were kept with the old model.
+                if entry.name not in files:
+                    entry.rename(new / entry.name)
+            out.rename(Path(scratch, "old"))
+        new.rename(out)
+    return out
+
+
+def check_destination(out: Path, overwrite: bool) -> None:
+    """Only an empty folder, or with `overwrite` another model, may be replaced."""
+    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
+        return
+    if not (out / folder.SPEC).exists():
+        raise InputError(f"{out} exists and isn't a model folder: choose another --out")
+    if not overwrite:
+        raise InputError(f"{out} already holds a model: pass --overwrite to replace it")
+
+
+def _pack(tensors: dict[str, Tensor]) -> bytes:
+    return safetensors.torch.save({k: v.contiguous().clone() for k, v in tensors.items()})
+
+
+@torch.no_grad()
+def _probe(model: OrdinalModel) -> dict[str, Tensor]:
+    """Three generated pictures, from smooth to busy, and the reference's answers for them."""
+    size, generator = model.preprocessing.size, np.random.default_rng(0)
+    pictures = []
+    for cells in (3, 12, 48):
+        coarse = Image.fromarray(generator.integers(0, 256, (cells, cells, 3), np.uint8))
+        pictures.append(np.asarray(coarse.resize((size, size), Image.Resampling.BICUBIC)))
+    pixels = torch.from_numpy(np.stack(pictures))
+    memory = model.encoder(pixels)
+    decoded = model.head.all_nodes(memory)
+    if not decoded.logits.isfinite().all():
+        raise ModelError("the model gives NaN or infinite logits, so it wasn't exported")
+    return {"pixels": pixels, "memory": memory, "logits": decoded.logits, "margins": decoded.margins}
+
+
+def _encoder_onnx(model: OrdinalModel, pixels: Tensor) -> bytes:
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)  # The exporter warns about operators that we don't use.
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                model.encoder,
+                (pixels,),  # An example batch of 1 would silently fix the batch size.
+                input_names=["pixels"],
+                output_names=["memory"],
+                dynamic_shapes=({0: torch.export.Dim("batch")},),
+                opset_version=20,
+                dynamo=True,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = one_line(error.__cause__ or error)
+        raise ModelError(f"{model.backbone_name} can't be exported to ONNX: {cause}") from error
+    finally:
+        logger.setLevel(level)
+    assert program is not None
+    proto = program.model_proto
+    graph = proto.graph
+    if not graph.input[0].type.tensor_type.shape.dim[0].dim_param:
+        raise ModelError(f"{model.backbone_name} was exported with a fixed batch size")
+    # The exporter's notes hold stack traces, with paths from the machine that trained.
+    for item in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+        del item.metadata_props[:]
+    return proto.SerializeToString()

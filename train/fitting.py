@@ -1,0 +1,191 @@
+"""From labelled images to a model folder."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import filelock
+import msgspec
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate.utils import broadcast_object_list
+from rich.console import Console
+from rich.progress import Progress
+from rich.table import Table
+from torch.utils.tensorboard import SummaryWriter
+
+from ordfast.errors import InputError
+from ordfast.nn import OrdinalModel
+from ordfast.tree import Tree
+
+from .exporting import check_destination, export
+from .labels import SPLITS, Dataset, PathName, problem, read_labels, with_validation
+from .loop import Trainer
+from .pixels import PixelCache, decode_all
+from .recipe import Recipe, make_recipe
+from .run import Run
+
+_SECONDS_BETWEEN_CHECKPOINTS = 120
+
+
+def fit(
+    data: PathName,
+    out: PathName,
+    *,
+    labels: PathName | None = None,
+    grades: Sequence[str] | None = None,
+    preset: str = "default",
+    resume: bool = False,
+    overwrite: bool = False,
+    progress: bool = True,
+    **settings: Any,
+) -> Path:
+    """Train on class folders or a label file, and write the model folder `out`.
+
+    `settings` are fields of `Recipe`, such as `backbone`, `epochs` and `seed`. The checkpoint, logs
+    and splits go in `OUT.run`. Returns `out`.
+    """
+    recipe = make_recipe(preset, settings)
+    out = Path(out).resolve()
+    run = Run(out)
+    continuing = resume and run.checkpoint.exists()
+    if run.checkpoint.exists() and not (resume or overwrite or out.exists()):
+        raise InputError(f"{run.folder} holds an unfinished run: pass --resume or --overwrite")
+    check_destination(out, overwrite or continuing)
+    dataset = read_labels(data, labels, grades and [str(grade) for grade in grades])
+    Tree.of(len(dataset.grades), recipe.tree)
+    dataset = with_validation(dataset, recipe.validation_share, recipe.seed)
+
+    # Some backbones keep layers that their feature maps don't pass through.
+    distributed = DistributedDataParallelKwargs(find_unused_parameters=True)
+    accelerator = Accelerator(cpu=not torch.cuda.is_available(), kwargs_handlers=[distributed])
+    leads = accelerator.is_main_process
+    console = Console(stderr=True, quiet=not (progress and leads), markup=False, soft_wrap=True)
+    _describe(dataset, console)
+    torch.manual_seed(recipe.seed)
+    model = _new_model(dataset, recipe, recipe.pretrained and recipe.epochs != 0 and not continuing)
+    model.training_record = {"preset": preset, "recipe": msgspec.to_builtins(recipe)}
+    if recipe.epochs != 0:
+        accelerator.wait_for_everyone()  # All have looked at the folders before one changes them.
+        with ExitStack() as cleanup:
+            if leads:
+                cleanup.enter_context(_lock(run))
+                cleanup.callback(run.pixels.unlink, missing_ok=True)
+                if not continuing:
+                    run.clear()
+                run.write_splits(dataset)
+            dataset = _decode(dataset, recipe, run, accelerator, console)
+            trainer = Trainer(model, recipe, dataset, PixelCache(run.pixels, recipe), accelerator)
+            if continuing and (state := run.load(recipe, dataset)):
+                trainer.restore(state)
+                console.print(f"Resuming at step {trainer.step:,} of {trainer.steps:,}")
+            _train(trainer, run, recipe, dataset, console, leads)
+        _keep_best(trainer, dataset)
+        console.print(f"Keeping epoch {trainer.best['epoch']}")
+    if leads:
+        export(model, out, overwrite=overwrite or continuing)
+        console.print(f"Wrote {out}")
+    accelerator.wait_for_everyone()
+    return out
+
+
+def _new_model(dataset: Dataset, recipe: Recipe, pretrained: bool) -> OrdinalModel:
+    return OrdinalModel(
+        dataset.grades,
+        recipe.backbone,
+        preprocessing=recipe.preprocessing,
+        decoder=recipe.decoder,
+        encoder_layers=recipe.encoder_layers,
+        tree=recipe.tree,
+        alpha=recipe.alpha,
+        dropout=recipe.dropout,
+        pretrained=pretrained,
+    )
+
+
+def _lock(run: Run) -> filelock.AcquireReturnProxy:
+    run.folder.mkdir(parents=True, exist_ok=True)
+    try:
+        return filelock.FileLock(run.lock).acquire(blocking=False)
+    except filelock.Timeout as error:
+        raise InputError(f"another training is using {run.folder}") from error
+
+
+def _describe(dataset: Dataset, console: Console) -> None:
+    counts = Counter((example.split, example.grade) for example in dataset.examples)
+    table = Table("grade", *SPLITS, box=None)
+    for grade in dataset.grades:
+        table.add_row(grade, *(f"{counts[split, grade]:,}" for split in SPLITS))
+    console.print(table)
+    unseen = [grade for grade in dataset.grades if not counts["train", grade]]
+    for text in dataset.problems + problem("grades with no training images", unseen):
+        console.print(f"Warning: {text}")
+
+
+def _decode(
+    dataset: Dataset, recipe: Recipe, run: Run, accelerator: Accelerator, console: Console
+) -> Dataset:
+    """Fill the pixel cache, and return the examples that are in it. Test images stay unread."""
+    examples = [example for example in dataset.examples if example.split != "test"]
+    failures: dict[int, str] = {}
+    if accelerator.is_main_process:
+        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+            task = bar.add_task("Reading", total=len(examples))
+            failures = decode_all(examples, recipe, run.pixels, lambda: bar.advance(task))
+    [failures] = broadcast_object_list([failures])
+    named = [f"{examples[index].path} ({why})" for index, why in failures.items()]
+    for text in problem("left out, since they can't be read", named):
+        console.print(f"Warning: {text}")
+    readable = replace(dataset, examples=[e for i, e in enumerate(examples) if i not in failures])
+    for split in ("train", "val"):
+        if not readable.split(split):
+            raise InputError(f"no image in the {split} split can be read: {named[0]}")
+    return readable
+
+
+def _train(
+    trainer: Trainer, run: Run, recipe: Recipe, dataset: Dataset, console: Console, leads: bool
+) -> None:
+    saved = time.monotonic()
+    with ExitStack() as stack:
+        bar = stack.enter_context(
+            Progress(console=console, transient=True, disable=not console.is_terminal)
+        )
+        task = bar.add_task("Training", total=trainer.steps, completed=trainer.step)
+        log = stack.enter_context(SummaryWriter(run.logs, purge_step=trainer.step + 1)) if leads else None
+        while trainer.step < trainer.steps:
+            loss = trainer.train_step()
+            figures = {"train/loss": loss}
+            epoch, batch = divmod(trainer.step, trainer.steps_per_epoch)
+            bar.update(task, advance=1, description=f"Training, loss {loss:.3f}")
+            if batch == 0:
+                scores = {k: v for k, v in trainer.validate().items() if isinstance(v, float)}
+                figures |= {f"val/{name}": value for name, value in scores.items()}
+                shown = ", ".join(f"{name} {value:.3f}" for name, value in scores.items())
+                console.print(f"Epoch {epoch} of {trainer.epochs}, validation: {shown}")
+            if log is None:
+                continue
+            for name, value in figures.items():
+                log.add_scalar(name, value, trainer.step)
+            if batch == 0 or time.monotonic() - saved > _SECONDS_BETWEEN_CHECKPOINTS:
+                run.save(trainer.state(), recipe, dataset)
+                saved = time.monotonic()
+
+
+def _keep_best(trainer: Trainer, dataset: Dataset) -> None:
+    model, best = trainer.model, trainer.best
+    model.load_state_dict(best["weights"])
+    model.head.temperature = best["temperature"]
+    model.scores = {"val": best["scores"]}
+    counts = Counter(example.grade for example in dataset.split("train"))
+    model.training_record |= {
+        "epochs": trainer.epochs,
+        "best_epoch": best["epoch"],
+        "images_by_grade": [counts[grade] for grade in dataset.grades],
+    }

@@ -1,0 +1,43 @@
+"""Put grade names in order."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+
+from ordfast.errors import InputError
+
+_NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?")
+# A hyphen is a minus sign only at the start: `0-2` and `grade-3` hold no negative number.
+_NUMBERS = re.compile(r"(?:^-)?\d+(?:\.\d+)?")
+
+
+def key(name: str) -> str:
+    """The same for names that differ only in case, spaces or a number's spelling."""
+    name = " ".join(name.split())
+    return format(Decimal(name).normalize(), "f") if _NUMBER.fullmatch(name) else name.casefold()
+
+
+def scale(labels: Iterable[str], grades: Sequence[str] | None) -> dict[str, str]:
+    """Each grade's `key` and name, lowest first: as `grades` lists them, or by their numbers."""
+    found: dict[str, str] = {}
+    for label in sorted(set(labels)):
+        found.setdefault(key(label), key(label) if _NUMBER.fullmatch(label) else label)
+    if grades is not None:
+        given = {key(grade): grade.strip() for grade in grades}
+        if len(given) < len(grades) or "" in given:
+            raise InputError(f"each grade needs a name of its own: {','.join(grades)}")
+        if unknown := [name for name_key, name in found.items() if name_key not in given]:
+            raise InputError(
+                f"the labels {', '.join(unknown[:8])} are not on the scale {', '.join(grades)}"
+            )
+        return given
+    numbers = {name: [float(n) for n in _NUMBERS.findall(name)] for name in found.values()}
+    firsts = {values[0] for values in numbers.values() if values}
+    if len(firsts) < len(found):
+        raise InputError(
+            f"the order of the grades {', '.join(list(numbers)[:8])} isn't in their names: "
+            "list them from lowest to highest with --grades"
+        )
+    return dict(sorted(found.items(), key=lambda item: numbers[item[1]]))

@@ -1,0 +1,128 @@
+"""Every training setting, its default, and the presets."""
+
+from __future__ import annotations
+
+import math
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from ordfast.errors import InputError, one_line
+from ordfast.spec import DecoderSpec, Fit, Heads, Preprocessing, Side, Width
+
+Count = Annotated[int, Meta(ge=0)]
+Rate = Annotated[float, Meta(gt=0, le=1)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+_DEFAULT_STEPS = 1450  # Half an hour on two cores with bf16, for the default backbone.
+
+
+class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The defaults fine-tune a ResNet-18 under a compact decoder."""
+
+    backbone: str = "resnet18.a1_in1k"
+    pretrained: bool = True
+    head: Literal["ord2seq"] = "ord2seq"
+    tree: Any = None
+    alpha: Share = 0.3
+    encoder_layers: Annotated[int, Meta(ge=0, le=64)] = 0
+    decoder_layers: Annotated[int, Meta(ge=1, le=64)] = 2
+    width: Width = 256
+    heads: Heads = 8
+    ffn: Width = 1024
+    dropout: Share = 0.1
+
+    image_size: Side = 224
+    fit: Fit = "squash"
+    margin: Annotated[int, Meta(ge=0, le=1024)] = 0
+    enlarge: bool = True
+    flip: bool = True
+    shift: Share = 0.05
+
+    epochs: Count | None = None
+    batch_size: Annotated[int, Meta(ge=2)] = 32
+    learning_rate: Rate = 1e-3
+    head_learning_rate: Rate = 3e-4
+    weight_decay: Share = 0.05
+    schedule: Literal["one_cycle", "constant"] = "one_cycle"
+    mixed_precision: bool = True
+    validation_share: Annotated[float, Meta(gt=0, lt=1)] = 0.15
+    seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
+
+    def __post_init__(self) -> None:
+        _ = self.decoder  # Checks the width against the heads.
+
+    @property
+    def decoder(self) -> DecoderSpec:
+        return DecoderSpec(self.decoder_layers, self.width, self.heads, self.ffn)
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        return Preprocessing(self.image_size, self.fit, self.margin, self.enlarge)
+
+    def epochs_for(self, steps_per_epoch: int) -> int:
+        """Unless it is set: more passes for a small set, and fewer for a large one."""
+        if self.epochs is not None:
+            return self.epochs
+        return min(max(round(_DEFAULT_STEPS / steps_per_epoch), 5), 40)
+
+    def rate_factor(self, step: int, steps: int) -> float:
+        """One cycle warms up for a tenth of the steps, then follows a cosine to zero."""
+        if self.schedule == "constant":
+            return 1.0
+        warm_up = max(1, steps // 10)
+        if step < warm_up:
+            return (step + 1) / warm_up
+        return (1 + math.cos(math.pi * (step - warm_up) / (steps - warm_up))) / 2
+
+
+_PAPER = {
+    "encoder_layers": 6,
+    "decoder_layers": 6,
+    "width": 512,
+    "ffn": 2048,
+    "margin": 16,
+    "shift": 0.0,
+    "learning_rate": 1e-4,
+    "head_learning_rate": 1e-4,
+    "weight_decay": 0.0,
+    "schedule": "constant",
+}
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "paper-vgg": {**_PAPER, "backbone": "vgg16_bn"},
+    "paper-pvt": {**_PAPER, "backbone": "pvt_v2_b1"},
+}
+
+
+def make_recipe(preset: str, settings: Mapping[str, Any]) -> Recipe:
+    if preset not in PRESETS:
+        raise InputError(f"there is no preset {preset}; choose from {', '.join(PRESETS)}")
+    if unknown := sorted(set(settings) - set(Recipe.__struct_fields__)):
+        known = ", ".join(Recipe.__struct_fields__)
+        raise InputError(f"there is no setting {unknown[0]}; the settings are {known}")
+    try:
+        return msgspec.convert({**PRESETS[preset], **settings}, Recipe)
+    except msgspec.ValidationError as error:
+        raise InputError(f"a setting is wrong: {error}") from error
+
+
+def read_settings(config: Path | None, assignments: Iterable[str]) -> dict[str, Any]:
+    """A TOML file's settings, then `KEY=VALUE` pairs, whose text values need no quotes."""
+    try:
+        settings = tomllib.loads(config.read_text(encoding="utf-8-sig")) if config else {}
+    except (OSError, ValueError) as error:
+        raise InputError(f"{config} can't be read: {one_line(error)}") from error
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, not {assignment}")
+        try:
+            settings[key] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            settings[key] = text
+    return {key.replace("-", "_"): value for key, value in settings.items()}

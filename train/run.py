@@ -1,0 +1,73 @@
+"""The run folder beside a model: its checkpoint, logs and list of splits."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import torch
+
+from ordfast.errors import InputError, one_line
+
+from .labels import Dataset
+from .recipe import Recipe
+
+CHECKPOINT_VERSION = 1
+
+
+class Run:
+    def __init__(self, out: Path) -> None:
+        self.folder = out.with_name(f"{out.name}.run")
+        self.checkpoint = self.folder / "checkpoint.pt"
+        self.logs = self.folder / "logs"
+        self.pixels = self.folder / "pixels.u8"
+        self.lock = self.folder / "lock"
+
+    def clear(self) -> None:
+        self.checkpoint.unlink(missing_ok=True)
+        shutil.rmtree(self.logs, ignore_errors=True)
+
+    def write_splits(self, dataset: Dataset) -> None:
+        rows = [{"image": str(e.path), "label": e.grade, "split": e.split} for e in dataset.examples]
+        (self.folder / "splits.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+
+    def save(self, state: dict[str, Any], recipe: Recipe, dataset: Dataset) -> None:
+        """Replace the checkpoint in one step, so that a kill leaves the old one or the new."""
+        partial = self.checkpoint.with_suffix(".partial")
+        with partial.open("wb") as stream:
+            header = {"format_version": CHECKPOINT_VERSION, "data": _fingerprint(dataset)}
+            torch.save({**header, "recipe": msgspec.to_builtins(recipe), **state}, stream)
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(self.checkpoint)
+
+    def load(self, recipe: Recipe, dataset: Dataset) -> dict[str, Any] | None:
+        """The checkpoint, if there is one. It must be of this recipe and this data."""
+        if not self.checkpoint.exists():
+            return None
+        try:
+            state = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
+            version = state["format_version"]
+        except Exception as error:  # Unpickling damaged bytes can raise anything.
+            raise InputError(f"{self.checkpoint} is damaged: {one_line(error)}") from error
+        if version > CHECKPOINT_VERSION:
+            raise InputError(f"{self.checkpoint} was written by a newer ordfast")
+        started = msgspec.convert(state["recipe"], Recipe)
+        for key in Recipe.__struct_fields__:
+            before, now = getattr(started, key), getattr(recipe, key)
+            if json.dumps(before) != json.dumps(now):
+                raise InputError(f"can't resume: the run has {key} = {before}, not {now}")
+        if state["data"] != _fingerprint(dataset):
+            raise InputError("can't resume: the images or labels have changed since the run began")
+        return state
+
+
+def _fingerprint(dataset: Dataset) -> str:
+    """Of names and labels but not folders, so that a run can move to another machine."""
+    used = [(e.path.name, e.grade, e.split) for e in dataset.examples if e.split != "test"]
+    return hashlib.sha256(json.dumps([dataset.grades, used]).encode()).hexdigest()

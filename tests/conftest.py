@@ -1,0 +1,61 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from support import models, pictures
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+# No default may reach out: not for credentials, usage statistics or weights.
+os.environ.update(
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    RAY_USAGE_STATS_ENABLED="0",
+    HF_HUB_OFFLINE="1",
+)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        from ordfast.backends.cuda import why_unavailable
+
+        if reason := why_unavailable(0):
+            pytest.skip(reason)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    os.environ["ORDFAST_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("ORDFAST_TEST_DATA"):
+        pytest.skip("ORDFAST_TEST_DATA isn't set")
+    return Path(os.environ["ORDFAST_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    """A small model folder whose grades, 0 to 4, differ between `pictures.picture`s."""
+    return models.write_small_model(tmp_path_factory.mktemp("models") / "small")
+
+
+@pytest.fixture(scope="session")
+def grader(model):
+    import ordfast
+
+    with ordfast.load(model, device="cpu", precision="fp32", threads=2) as loaded:
+        yield loaded
+
+
+@pytest.fixture
+def photos(tmp_path, monkeypatch):
+    """A working folder that holds `photos/00.png` to `photos/11.png`."""
+    monkeypatch.chdir(tmp_path)
+    return pictures.write_folder(Path("photos"), 12)

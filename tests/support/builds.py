@@ -1,0 +1,42 @@
+"""Builds of csrc/ for the tests. They are kept under build/, so a second run is quick."""
+
+import functools
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+def cmake_build(name, **settings):
+    folder = ROOT / "build" / name
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    cmake = shutil.which("cmake", path=path)
+    definitions = [f"-D{key}={value}" for key, value in settings.items()]
+    for command in (["-G", "Ninja", "-S", ROOT, "-B", folder, *definitions], ["--build", folder]):
+        done = subprocess.run([cmake, *command], env={**os.environ, "PATH": path}, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+    return folder
+
+
+@functools.cache
+def emulated_native():
+    """`ordfast._native`, with its CUDA sources compiled for the host emulator."""
+    import pybind11
+
+    folder = cmake_build(
+        "emulated",
+        CMAKE_CXX_FLAGS="-O2",
+        ORDFAST_EMULATE_CUDA="ON",
+        Python_EXECUTABLE=sys.executable,
+        pybind11_DIR=pybind11.get_cmake_dir(),
+    )
+    file = folder / f"_native{sysconfig.get_config_var('EXT_SUFFIX')}"
+    spec = importlib.util.spec_from_file_location("emulated._native", file)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,27 @@
+"""Calling the decode kernel on NumPy arrays, on a GPU or in the emulator."""
+
+import numpy as np
+
+from ordfast.backends.decisions import record_size
+
+
+def decode(native, reference, precision, greedy, memory=None, device=0):
+    cuda, memory = native.cuda, np.ascontiguousarray(reference.memory if memory is None else memory)
+    decoder = cuda.Decoder(reference.weights(native), device=device, fp16=precision == "fp16")
+    records = np.empty((len(memory), record_size(reference.tree)), np.float32)
+    stream = cuda.Stream(device)
+    given, taken = cuda.Buffer(device, memory.nbytes), cuda.Buffer(device, records.nbytes)
+    workspace = cuda.Buffer(device, decoder.workspace_bytes(*memory.shape[:2], greedy))
+    stream.copy(given.address, memory.ctypes.data, memory.nbytes)
+    decoder.decode(
+        given.address,
+        *memory.shape,
+        greedy=greedy,
+        workspace=workspace.address,
+        workspace_size=workspace.size,
+        records=taken.address,
+        stream=stream.handle,
+    )
+    stream.copy(records.ctypes.data, taken.address, records.nbytes)
+    stream.synchronize()
+    return records

@@ -69,7 +69,7 @@ class ModelFolder:
         for name in FILES:
             if name not in self.spec.checksums:
                 raise self.error(SPEC, f"has no checksum for {name}")
-        self.tree = Tree(self.spec.tree)
+        self.tree = Tree.of(len(self.spec.grades), self.spec.tree)
         canonical = msgspec.json.encode(self.spec, order="sorted")
         self.model_id = hashlib.sha256(canonical).hexdigest()[:16]
 
@@ -90,16 +90,16 @@ class ModelFolder:
 
     @cached_property
     def probe(self) -> Tensors:
-        """`pixels`, and the reference's `memory`, `logits` and `margins` for them."""
+        """`pixels`, and the reference's answers for them."""
         probe, spec = self.tensors(PROBE), self.spec
         size, splits = spec.preprocessing.size, len(spec.grades) - 1
         count = len(probe["pixels"]) if probe.get("pixels") is not None else 0
-        for key, shape in {
-            "pixels": (size, size, 3),
-            "memory": (spec.encoder.tokens, spec.decoder.width),
-            "logits": (splits, len(spec.grades)),
-            "margins": (splits,),
-        }.items():
+        shapes = {"pixels": (size, size, 3), spec.output_name: spec.output_shape}
+        if spec.decoder:
+            shapes |= {"logits": (splits, len(spec.grades)), "margins": (splits,)}
+        else:
+            shapes["probabilities"] = (len(spec.grades),)
+        for key, shape in shapes.items():
             if not count or key not in probe or probe[key].shape != (count, *shape):
                 raise self.error(SPEC, f"doesn't fit the {key} in {PROBE}")
         return probe

@@ -11,6 +11,7 @@ from .tree import MAX_GRADES, Tree
 
 FORMAT_VERSION = 1
 
+Head = Literal["ord2seq", "softmax", "sord", "corn", "poe"]
 Fit = Literal["squash", "crop", "pad"]
 Side = Annotated[int, Meta(ge=8, le=4096)]
 Heads = Annotated[int, Meta(ge=1, le=64)]
@@ -30,15 +31,6 @@ class Preprocessing(Struct, frozen=True, forbid_unknown_fields=True):
     enlarge: bool = True
 
 
-class EncoderSpec(Struct, frozen=True, forbid_unknown_fields=True):
-    """What lies between the pixels and the memory, apart from the backbone's name."""
-
-    layers: Annotated[int, Meta(ge=0, le=64)]
-    tokens: Annotated[int, Meta(ge=1, le=65536)]
-    mean: tuple[float, float, float]
-    std: tuple[float, float, float]
-
-
 class DecoderSpec(Struct, frozen=True, forbid_unknown_fields=True):
     """The size of the decoder. The encoder's layers share its width, heads and `ffn`."""
 
@@ -52,16 +44,31 @@ class DecoderSpec(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError(f"a width of {self.width} can't be split into {self.heads} heads")
 
 
+class EncoderSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """What `encoder.onnx` holds, apart from the backbone's name.
+
+    `transformer` and `one_pass` are for another head than Ord2Seq, which has no `decoder`.
+    """
+
+    layers: Annotated[int, Meta(ge=0, le=64)]
+    tokens: Annotated[int, Meta(ge=1, le=65536)]
+    mean: tuple[float, float, float]
+    std: tuple[float, float, float]
+    stage: Annotated[int, Meta(ge=0)] | None = None
+    transformer: DecoderSpec | None = None
+    one_pass: bool = False
+
+
 class ModelSpec(Struct, frozen=True, kw_only=True):
     """All of `model.json`."""
 
     format_version: int = FORMAT_VERSION
     grades: Annotated[tuple[str, ...], Meta(min_length=2, max_length=MAX_GRADES)]
-    head: Literal["ord2seq"]
+    head: Head
     tree: Any
-    alpha: Annotated[float, Meta(ge=0, le=1)]
+    alpha: Annotated[float, Meta(ge=0, le=1)] | None
     temperature: Annotated[float, Meta(ge=1e-3, le=1e3)]
-    decoder: DecoderSpec
+    decoder: DecoderSpec | None
     backbone: str
     encoder: EncoderSpec
     preprocessing: Preprocessing
@@ -72,7 +79,22 @@ class ModelSpec(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if len(set(self.grades)) < len(self.grades) or not all(self.grades):
             raise ValueError("each grade needs a name of its own")
+        decodes = self.head == "ord2seq"
+        if any((part is None) == decodes for part in (self.tree, self.alpha, self.decoder)):
+            raise ValueError("tree, alpha and decoder are set for ord2seq, and null for other heads")
         try:
-            Tree.of(len(self.grades), Tree(self.tree))
+            Tree.of(len(self.grades), self.tree)
         except InputError as error:
             raise ValueError(str(error)) from error
+
+    @property
+    def output_name(self) -> str:
+        """What `encoder.onnx` gives."""
+        return "memory" if self.decoder else "logits"
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        """Of that output, for one image."""
+        if self.decoder:
+            return self.encoder.tokens, self.decoder.width
+        return (len(self.grades) - (self.head == "corn"),)

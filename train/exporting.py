@@ -87,10 +87,13 @@ def _probe(model: OrdinalModel) -> dict[str, Tensor]:
         pictures.append(np.asarray(coarse.resize((size, size), Image.Resampling.BICUBIC)))
     pixels = torch.from_numpy(np.stack(pictures))
     memory = model.encoder(pixels)
-    decoded = model.head.all_nodes(memory)
+    decoded = model.head.decode(memory)
     if not decoded.logits.isfinite().all():
         raise ModelError("the model gives NaN or infinite logits, so it wasn't exported")
-    return {"pixels": pixels, "memory": memory, "logits": decoded.logits, "margins": decoded.margins}
+    probe = {"pixels": pixels, "logits": decoded.logits}
+    if model.head_name == "ord2seq":
+        return probe | {"memory": memory, "margins": decoded.margins}
+    return probe | {"probabilities": decoded.probabilities}
 
 
 def _encoder_onnx(model: OrdinalModel, pixels: Tensor) -> bytes:
@@ -100,10 +103,10 @@ def _encoder_onnx(model: OrdinalModel, pixels: Tensor) -> bytes:
     try:
         with warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(
-                model.encoder,
+                model.graph(),
                 (pixels,),  # An example batch of 1 would silently fix the batch size.
                 input_names=["pixels"],
-                output_names=["memory"],
+                output_names=[model.spec.output_name],
                 dynamic_shapes=({0: torch.export.Dim("batch")},),
                 opset_version=20,
                 dynamo=True,

@@ -32,6 +32,7 @@ from .recipe import Recipe, make_recipe
 from .run import Run
 
 _SECONDS_BETWEEN_CHECKPOINTS = 120
+_SHOWN = ("accuracy", "mae", "qwk", "log_loss")
 
 
 def fit(
@@ -99,6 +100,9 @@ def _new_model(dataset: Dataset, recipe: Recipe, pretrained: bool) -> OrdinalMod
     return OrdinalModel(
         dataset.grades,
         recipe.backbone,
+        head=recipe.head,
+        stage=recipe.stage,
+        one_pass=recipe.one_pass,
         preprocessing=recipe.preprocessing,
         decoder=recipe.decoder,
         encoder_layers=recipe.encoder_layers,
@@ -160,19 +164,21 @@ def _train(
         task = bar.add_task("Training", total=trainer.steps, completed=trainer.step)
         log = stack.enter_context(SummaryWriter(run.logs, purge_step=trainer.step + 1)) if leads else None
         while trainer.step < trainer.steps:
-            loss = trainer.train_step()
-            figures = {"train/loss": loss}
+            losses = trainer.train_step()
+            figures = {f"train/{name}": value for name, value in losses.items()}
             epoch, batch = divmod(trainer.step, trainer.steps_per_epoch)
-            bar.update(task, advance=1, description=f"Training, loss {loss:.3f}")
+            bar.update(task, advance=1, description=f"Training, loss {losses['loss']:.3f}")
             if batch == 0:
                 scores = {k: v for k, v in trainer.validate().items() if isinstance(v, float)}
                 figures |= {f"val/{name}": value for name, value in scores.items()}
-                shown = ", ".join(f"{name} {value:.3f}" for name, value in scores.items())
+                shown = ", ".join(f"{name} {scores[name]:.3f}" for name in _SHOWN if name in scores)
                 console.print(f"Epoch {epoch} of {trainer.epochs}, validation: {shown}")
             if log is None:
                 continue
             for name, value in figures.items():
                 log.add_scalar(name, value, trainer.step)
+            if sheet := trainer.take_sheet():
+                run.save_sheet(sheet, trainer.step)
             if batch == 0 or time.monotonic() - saved > _SECONDS_BETWEEN_CHECKPOINTS:
                 run.save(trainer.state(), recipe, dataset)
                 saved = time.monotonic()

@@ -54,7 +54,7 @@ class PixelCache:
         centre = slice(self._recipe.margin, self._recipe.margin + self._recipe.image_size)
         return np.ascontiguousarray(self._pixels[indices][:, centre, centre])
 
-    def augmented(self, indices: NDArray[np.intp], generator: np.random.Generator) -> Pixels:
+    def cropped(self, indices: NDArray[np.intp], generator: np.random.Generator) -> Pixels:
         """Random crops and flips. A shift past the margin repeats the edge."""
         recipe = self._recipe
         reach = recipe.margin + round(recipe.shift * recipe.image_size)

@@ -12,21 +12,24 @@ import msgspec
 from msgspec import Meta
 
 from ordfast.errors import InputError, one_line
-from ordfast.spec import DecoderSpec, Fit, Heads, Preprocessing, Side, Width
+from ordfast.spec import DecoderSpec, Fit, Head, Heads, Preprocessing, Side, Width
 
 Count = Annotated[int, Meta(ge=0)]
 Rate = Annotated[float, Meta(gt=0, le=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
+Weight = Annotated[float, Meta(ge=0, le=1000)]
 
 _DEFAULT_STEPS = 1450  # Half an hour on two cores with bf16, for the default backbone.
 
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The defaults fine-tune a ResNet-18 under a compact decoder."""
+    """The defaults fine-tune a ResNet-18 under a compact decoder. docs/training.md explains each."""
 
     backbone: str = "resnet18.a1_in1k"
     pretrained: bool = True
-    head: Literal["ord2seq"] = "ord2seq"
+    stage: Count | None = None
+    head: Head = "ord2seq"
+    one_pass: bool = False
     tree: Any = None
     alpha: Share = 0.3
     encoder_layers: Annotated[int, Meta(ge=0, le=64)] = 0
@@ -42,6 +45,10 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     enlarge: bool = True
     flip: bool = True
     shift: Share = 0.05
+    rotate: Annotated[float, Meta(ge=0, le=180)] = 0.0
+    zoom: Share = 0.0
+    jitter: Share = 0.0
+    balance: Share = 0.0
 
     epochs: Count | None = None
     batch_size: Annotated[int, Meta(ge=2)] = 32
@@ -49,12 +56,29 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     head_learning_rate: Rate = 3e-4
     weight_decay: Share = 0.05
     schedule: Literal["one_cycle", "constant"] = "one_cycle"
+    averaging: Share = 0.0
     mixed_precision: bool = True
     validation_share: Annotated[float, Meta(gt=0, lt=1)] = 0.15
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
 
+    cig: bool = False
+    cig_sampler: Literal["inverse_ratio", "equal"] = "inverse_ratio"
+    cig_fusion: Literal["separate", "add"] = "separate"
+    cig_generator: Literal["auto", "unet", "transformer"] = "auto"
+    cig_gradients: Literal["separate", "shared"] = "separate"
+    cig_continued_share: Annotated[float, Meta(ge=0, lt=1)] = 0.5
+    cig_structure_share: Annotated[float, Meta(gt=0, lt=1)] = 0.2  # The paper's tau.
+    cig_structure_weight: Weight = 5.0  # Its alpha.
+    cig_category_weight: Weight = 2.0  # Its beta.
+    cig_fused_weight: Weight = 0.2  # Its lambda.
+    cig_learning_rate: Rate = 5e-3
+
     def __post_init__(self) -> None:
         _ = self.decoder  # Checks the width against the heads.
+        if self.head == "ord2seq" and self.one_pass:
+            raise ValueError("one_pass is for another head than ord2seq")
+        if self.head != "ord2seq" and self.tree is not None:
+            raise ValueError("only the ord2seq head has a tree")
 
     @property
     def decoder(self) -> DecoderSpec:
@@ -87,15 +111,23 @@ _PAPER = {
     "ffn": 2048,
     "margin": 16,
     "shift": 0.0,
+    "rotate": 0.0,
+    "zoom": 0.0,
+    "jitter": 0.0,
+    "averaging": 0.0,
+    "batch_size": 32,
     "learning_rate": 1e-4,
     "head_learning_rate": 1e-4,
     "weight_decay": 0.0,
     "schedule": "constant",
 }
+_CIG = {**_PAPER, "head": "softmax", "encoder_layers": 0, "cig": True, "batch_size": 18}
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "paper-vgg": {**_PAPER, "backbone": "vgg16_bn"},
     "paper-pvt": {**_PAPER, "backbone": "pvt_v2_b1"},
+    "cig-vgg": {**_CIG, "backbone": "vgg16_bn"},
+    "cig-pvt": {**_CIG, "backbone": "pvt_v2_b1"},
 }
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 import torch
+from PIL import Image
 
 from ordfast.errors import InputError, one_line
 
@@ -25,12 +26,18 @@ class Run:
         self.folder = out.with_name(f"{out.name}.run")
         self.checkpoint = self.folder / "checkpoint.pt"
         self.logs = self.folder / "logs"
+        self.sheets = self.folder / "generated"
         self.pixels = self.folder / "pixels.u8"
         self.lock = self.folder / "lock"
 
     def clear(self) -> None:
         self.checkpoint.unlink(missing_ok=True)
-        shutil.rmtree(self.logs, ignore_errors=True)
+        for folder in (self.logs, self.sheets):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def save_sheet(self, sheet: Image.Image, step: int) -> None:
+        self.sheets.mkdir(exist_ok=True)
+        sheet.save(self.sheets / f"step-{step:06}.png")
 
     def write_splits(self, dataset: Dataset) -> None:
         rows = [{"image": str(e.path), "label": e.grade, "split": e.split} for e in dataset.examples]

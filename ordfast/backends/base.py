@@ -17,7 +17,7 @@ from ..folder import ModelFolder
 from ..images import Pixels
 from .decisions import Decisions
 
-Memory = NDArray[np.float32]  # (batch, tokens, width)
+Memory = NDArray[np.float32]  # (batch, tokens, width), or another head's (batch, k) logits
 
 _engine_process: int | None = None
 

@@ -11,7 +11,7 @@ from ..clock import Clock
 from ..errors import BackendError
 from ..images import Pixels
 from .base import Backend, Memory, Request
-from .decisions import Decisions, folder_weights
+from .decisions import Decisions, folder_weights, read_records
 
 
 def instruction_set() -> str:
@@ -29,19 +29,22 @@ class CpuBackend(Backend):
     def __init__(self, request: Request, precision: str) -> None:
         self.precision = precision
         self.batch_size = request.batch_size or 8
-        self._tree, self._threads = request.folder.tree, request.threads
+        self._folder, self._threads = request.folder, request.threads
         isa = instruction_set()
         self.hardware = f"{isa}, {request.threads} thread{'s' * (request.threads > 1)}"
-        weights = folder_weights(request.folder)
-        self._decoder = _native.CpuDecoder(weights, isa=isa, bf16=precision != "fp32")
+        self._decoder = None
+        if request.folder.spec.decoder:
+            weights = folder_weights(request.folder)
+            self._decoder = _native.CpuDecoder(weights, isa=isa, bf16=precision != "fp32")
 
     @abstractmethod
     def encode(self, pixels: Sequence[Pixels], spread: bool = False) -> Memory: ...
 
     def run(self, pixels: Sequence[Pixels], greedy: bool, clock: Clock, spread: bool) -> Decisions:
         with clock("encoding"):
-            memory = self.encode(pixels, spread)
+            records = self.encode(pixels, spread)
         with clock("decoding"):
-            threads = self._threads if spread else 1
-            records = self._decoder.decode(memory, greedy=greedy, threads=threads)
-        return Decisions(records, self._tree, greedy)
+            if self._decoder:
+                threads = self._threads if spread else 1
+                records = self._decoder.decode(records, greedy=greedy, threads=threads)
+            return read_records(records, self._folder, greedy)

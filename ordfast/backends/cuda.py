@@ -7,6 +7,7 @@ slot's own stream. Batches are rounded up to a power of two, each with its own C
 from __future__ import annotations
 
 import ctypes
+import math
 import queue
 import sys
 import threading
@@ -23,7 +24,7 @@ from ..clock import Clock
 from ..errors import BackendError, InputError, one_line
 from ..images import Pixels
 from .base import Backend, Memory, Request
-from .decisions import Decisions, folder_weights, record_size
+from .decisions import Decisions, folder_weights, read_records, record_size
 
 Enqueue = Callable[[], None]
 
@@ -128,9 +129,9 @@ class CudaBackend(Backend):
     ) -> None:
         runtime, folder = native.cuda, request.folder
         self.name, self.device, self.precision = name, f"cuda:{device}", precision
-        self.batch_size, self._tree = batch_size, folder.tree
+        self.batch_size, self._folder = batch_size, folder
         size, tokens = folder.spec.preprocessing.size, folder.spec.encoder.tokens
-        self._image_bytes, self._memory_shape = size * size * 3, (tokens, folder.spec.decoder.width)
+        self._image_bytes, self._memory_shape = size * size * 3, folder.spec.output_shape
         self._site = site = Site(
             request,
             device,
@@ -139,16 +140,18 @@ class CudaBackend(Backend):
             runtime,
             runtime.Stream(device),
             runtime.Buffer(device, batch_size * self._image_bytes),
-            runtime.Buffer(device, batch_size * tokens * folder.spec.decoder.width * 4),
+            runtime.Buffer(device, batch_size * math.prod(self._memory_shape) * 4),
         )
         self._encoder = encoder(site)
-        self._decoder = runtime.Decoder(
-            folder_weights(folder, native), device=device, fp16=precision == "fp16"
-        )
-        needed = (self._decoder.workspace_bytes(batch_size, tokens, g) for g in (False, True))
-        self._workspace = runtime.Buffer(device, max(needed))
-        records = (batch_size, record_size(folder.tree))
-        self._records = runtime.Buffer(device, 4 * records[0] * records[1])
+        self._decoder = self._workspace = None
+        records, self._records = (batch_size, *self._memory_shape), site.memory
+        if folder.spec.decoder:
+            weights = folder_weights(folder, native)
+            self._decoder = runtime.Decoder(weights, device=device, fp16=precision == "fp16")
+            needed = (self._decoder.workspace_bytes(batch_size, tokens, g) for g in (False, True))
+            self._workspace = runtime.Buffer(device, max(needed))
+            records = (batch_size, record_size(folder.tree))
+            self._records = runtime.Buffer(device, 4 * math.prod(records))
         self._lock = threading.Lock()  # Over the site's stream and buffers.
         self._slots: queue.SimpleQueue[_Slot] = queue.SimpleQueue()
         for _ in range(2):
@@ -173,6 +176,8 @@ class CudaBackend(Backend):
 
         def enqueue() -> None:
             encode()
+            if decoder is None or workspace is None:
+                return
             decoder.decode(
                 site.memory.address,
                 batch,
@@ -200,7 +205,7 @@ class CudaBackend(Backend):
         with clock("GPU"), self._slot() as slot:
             self._upload(slot, pixels)
             records = self._compute(slot, slot.staged.address, slot.stream.handle, len(pixels), greedy)
-        return Decisions(records, self._tree, greedy)
+        return read_records(records, self._folder, greedy)
 
     def run_on_device(self, array: Any, greedy: bool) -> Decisions:
         array, stream = _contiguous(array)
@@ -213,7 +218,7 @@ class CudaBackend(Backend):
             for first in range(0, count, self.batch_size):
                 source, batch = address + first * self._image_bytes, min(self.batch_size, count - first)
                 parts.append(self._compute(slot, source, stream, batch, greedy))
-        return Decisions(np.concatenate(parts), self._tree, greedy)
+        return read_records(np.concatenate(parts), self._folder, greedy)
 
     def encode(self, pixels: Sequence[Pixels]) -> Memory:
         memory = np.empty((len(pixels), *self._memory_shape), np.float32)

@@ -14,9 +14,10 @@ from ..errors import one_line
 from ..folder import SPEC, WEIGHTS, ModelFolder
 from ..spec import DecoderSpec
 from ..tree import Tree
+from .logits import LogitDecisions
 
 
-class Decisions:
+class TreeDecisions:
     """Views of records (batch, `record_size`), laid out as `Record` in csrc/common/result.h."""
 
     def __init__(self, records: NDArray[np.float32], tree: Tree, greedy: bool) -> None:
@@ -32,6 +33,16 @@ class Decisions:
 
     def __len__(self) -> int:
         return len(self.grade)
+
+
+Decisions = TreeDecisions | LogitDecisions
+
+
+def read_records(records: NDArray[np.float32], folder: ModelFolder, greedy: bool) -> Decisions:
+    """A head with no decoder has its logits for records."""
+    if folder.spec.decoder:
+        return TreeDecisions(records, folder.tree, greedy)
+    return LogitDecisions(records, folder.spec, greedy)
 
 
 def record_size(tree: Tree) -> int:
@@ -57,6 +68,7 @@ def native_weights(
 
 def folder_weights(folder: ModelFolder, native: Any = _native) -> _native.Weights:
     spec, tensors = folder.spec, folder.tensors(WEIGHTS)
+    assert spec.decoder and spec.alpha is not None
     try:
         if f"decoder.layers.{spec.decoder.layers}.norm1.weight" in tensors:
             raise ValueError("it has more decoder layers")

@@ -59,7 +59,7 @@ class OpenVinoBackend(CpuBackend):
         super().__init__(request, precision)
         openvino, folder, threads = import_openvino(), request.folder, request.threads
         size = folder.spec.preprocessing.size
-        self._shape = (folder.spec.encoder.tokens, folder.spec.decoder.width)
+        self._shape = folder.spec.output_shape
         core = openvino.Core()
         try:
             model = core.read_model(folder.read(ENCODER))
@@ -67,7 +67,7 @@ class OpenVinoBackend(CpuBackend):
         except RuntimeError as error:
             raise folder.error(ENCODER, f"can't be loaded: {_cause(error)}") from error
         if len(model.outputs) != 1 or model.output().partial_shape != openvino.PartialShape([1, *self._shape]):
-            raise folder.error(ENCODER, f"doesn't give the memory that {SPEC} describes")
+            raise folder.error(ENCODER, f"doesn't give the {folder.spec.output_name} that {SPEC} describes")
 
         def compile_for(streams: int) -> queue.SimpleQueue[Any]:
             settings = {

@@ -12,7 +12,8 @@ from ..clock import Clock
 from ..errors import BackendError
 from ..folder import ModelFolder
 from .base import Backend
-from .decisions import Decisions
+from .decisions import TreeDecisions
+from .logits import LogitDecisions
 
 
 @dataclass(frozen=True)
@@ -49,14 +50,19 @@ def check(backend: Backend, folder: ModelFolder) -> None:
     count = len(probe["pixels"])
     for start in range(0, count, backend.batch_size):
         part = slice(start, start + backend.batch_size)
-        pixels, memory = list(probe["pixels"][part]), probe["memory"][part]
-        error = _norms(backend.encode(pixels) - memory) / _norms(memory)
-        demand("the memory is", error, tolerance.memory)
+        pixels, want = list(probe["pixels"][part]), {k: v[part] for k, v in probe.items()}
+        limit = tolerance.logits * max(1.0, float(np.abs(probe["logits"]).max()))
+        if "memory" in want:
+            error = _norms(backend.encode(pixels) - want["memory"]) / _norms(want["memory"])
+            demand("the memory is", error, tolerance.memory)
         for greedy in (False, True):
             decisions = backend.run(pixels, greedy, Clock(), greedy)
-            logits, margins = probe["logits"][part], probe["margins"][part]
-            limit = tolerance.logits * max(1.0, float(np.abs(probe["logits"]).max()))
-            for what, error in _errors(decisions, logits, margins, folder).items():
+            if isinstance(decisions, LogitDecisions):
+                demand("the logits are", np.abs(decisions.logits - want["logits"]), limit)
+                stored = LogitDecisions(want["logits"], folder.spec, greedy).probabilities
+                demand("the probabilities are", np.abs(stored - want["probabilities"]), 1e-4)
+                continue
+            for what, error in _errors(decisions, want["logits"], want["margins"], folder).items():
                 demand(what, error, limit * (1 if what == "the logits are" else 2))
             demand("the probabilities are", _inconsistency(decisions, folder), 1e-4)
 
@@ -66,7 +72,7 @@ def _norms(memory: NDArray[Any]) -> NDArray[Any]:
 
 
 def _errors(
-    decisions: Decisions, logits: NDArray[Any], margins: NDArray[Any], folder: ModelFolder
+    decisions: TreeDecisions, logits: NDArray[Any], margins: NDArray[Any], folder: ModelFolder
 ) -> dict[str, Any]:
     """Against the reference, at the nodes that the back end went through."""
     path = decisions.path
@@ -81,7 +87,7 @@ def _errors(
     }
 
 
-def _inconsistency(decisions: Decisions, folder: ModelFolder) -> float:
+def _inconsistency(decisions: TreeDecisions, folder: ModelFolder) -> float:
     """How far the grade and the probabilities are from what the back end's own margins imply."""
     tree, worst = folder.tree, [0.0]
     for image, grade in enumerate(decisions.grade):

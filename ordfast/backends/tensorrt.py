@@ -37,9 +37,9 @@ class TensorRtEncoder:
         size = spec.preprocessing.size
         if not (
             context.set_input_shape("pixels", (batch, size, size, 3))
-            and tuple(context.get_tensor_shape("memory")) == (batch, spec.encoder.tokens, spec.decoder.width)
+            and tuple(context.get_tensor_shape(spec.output_name)) == (batch, *spec.output_shape)
             and context.set_tensor_address("pixels", site.pixels.address)
-            and context.set_tensor_address("memory", site.memory.address)
+            and context.set_tensor_address(spec.output_name, site.memory.address)
         ):
             raise failure(trt, f"take a batch of {batch} with the shapes in model.json")
 

@@ -26,7 +26,7 @@ class TorchCpuBackend(CpuBackend):
 
     def __init__(self, request: Request, precision: str) -> None:
         super().__init__(request, precision)
-        self._encoder = _channels_last(from_folder(request.folder).encoder)
+        self._encoder = _channels_last(from_folder(request.folder).graph())
 
     def workers(self, threads: int) -> int:
         return 1
@@ -42,13 +42,13 @@ class TorchGpuEncoder:
             raise BackendError("this build of PyTorch can't use the GPU")
         spec, device = site.request.folder.spec, torch.device("cuda", site.device)
         dtype = torch.float16 if site.precision == "fp16" else torch.float32
-        self._encoder = _channels_last(from_folder(site.request.folder).encoder).to(device, dtype)
+        self._encoder = _channels_last(from_folder(site.request.folder).graph()).to(device, dtype)
         torch.cuda.synchronize(device)  # The weights went up on another stream than ours.
         self._stream = torch.cuda.ExternalStream(site.stream.handle, device)
         self._pool = torch.cuda.graph_pool_handle()  # The graphs take turns, so they share memory.
         size = spec.preprocessing.size
         self._pixels = _view(site.pixels, (site.batch_size, size, size, 3), "|u1", device)
-        shape = (site.batch_size, spec.encoder.tokens, spec.decoder.width)
+        shape = (site.batch_size, *spec.output_shape)
         self._memory = _view(site.memory, shape, "<f4", device)
 
     def bind(self, batch: int) -> Enqueue:

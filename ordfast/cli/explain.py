@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from ..backends.decisions import TreeDecisions
 from ..clock import Clock
 from ..errors import BackendError, InputError
 from ..folder import DEFAULT_MODEL
@@ -31,10 +32,19 @@ def command(
     except InputError as error:
         raise InputError(f"{image}: {error}", error.code) from error
     decisions = grader.pipeline.backend.run([pixels], True, Clock(), False)
-    grade, tree, grades = decisions.grade[0], Tree(grader.spec.tree), grader.grades
+    grade, grades = decisions.grade[0], grader.grades
     if grade < 0:
         raise BackendError(f"the model gave NaN in {grader.precision}: try fp32")
+    if isinstance(decisions, TreeDecisions):
+        _print_steps(decisions, Tree(grader.spec.tree), grades)
+    else:
+        print(f"The {grader.spec.head} head decides in one step:")
+        for name, probability in zip(grades, decisions.probabilities[0], strict=True):
+            print(f"  {probability:.4f}  {harmless(name)}")
+    print(f"Grade: {harmless(grades[grade])} (confidence {decisions.confidence[0]:.3f})")
 
+
+def _print_steps(decisions: TreeDecisions, tree: Tree, grades: tuple[str, ...]) -> None:
     def group(first: int, end: int) -> str:
         names = grades[first:end]
         return harmless(", ".join(names) if len(names) <= 6 else f"{names[0]} ... {names[-1]}")
@@ -44,6 +54,5 @@ def command(
         print(f"Step {step + 1}: {group(node.first, node.end)}")
         for side, first, end in (("left", node.first, node.middle), ("right", node.middle, node.end)):
             mean = decisions.step_probabilities[0, step, first:end].mean()
-            chosen = "  <- chosen" if first <= grade < end else ""
+            chosen = "  <- chosen" if first <= decisions.grade[0] < end else ""
             print(f"  {side:<5}  mean {mean:.4f}  {group(first, end)}{chosen}")
-    print(f"Grade: {harmless(grades[grade])} (confidence {decisions.confidence[0]:.3f})")

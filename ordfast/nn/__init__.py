@@ -1,4 +1,4 @@
-"""Ord2Seq in PyTorch: what trains, and the specification of the native decoders."""
+"""Ord2Seq and the baseline heads in PyTorch: what trains, and the engine's specification."""
 
 from ..errors import require
 

@@ -14,6 +14,8 @@ from .decision import goes_left, margin, masked_loss
 
 
 class Decoded(NamedTuple):
+    """Another head than Ord2Seq gives its (batch, k) logits as both of the last two."""
+
     grade: Tensor  # (batch,) where the decisions lead
     probabilities: Tensor  # (batch, n)
     logits: Tensor  # (batch, n - 1, n) at each node that decides
@@ -71,6 +73,13 @@ class MaskedDecisionDecoder(nn.Module):
         grade_is_left = self.left[nodes, grades[:, None], None]
         multi_hot = torch.where(grade_is_left, left, right)  # Eq. 3
         return masked_loss(self.path_logits(memory, nodes), left | right, multi_hot, self.alpha)
+
+    def raw_scores(self, memory: Tensor, grades: Tensor) -> Tensor:
+        """What CIG's Eq. 3 compares: the logits along each grade's path."""
+        return self.path_logits(memory, self.paths[grades])
+
+    def decode(self, memory: Tensor) -> Decoded:
+        return self.all_nodes(memory)
 
     def greedy(self, memory: Tensor) -> Tensor:
         """The paper's walk, one decoder pass a step: grade positions (batch,)."""

@@ -13,7 +13,11 @@ from .decoder import reset_layers
 
 
 class AdaptiveEncoder(nn.Module):
-    """uint8 pixels (batch, size, size, 3) to memory (batch, tokens, width)."""
+    """Pixels (batch, size, size, 3), from 0 to 255, to memory (batch, tokens, width).
+
+    With no `size`, the memory is the backbone's own features. `stage` ends the backbone early, at
+    that entry of its `feature_info`.
+    """
 
     mean: Tensor
     std: Tensor
@@ -23,26 +27,26 @@ class AdaptiveEncoder(nn.Module):
         backbone: str,
         image_size: int,
         layers: int,
-        size: DecoderSpec,
+        size: DecoderSpec | None,
         *,
+        stage: int | None = None,
         pretrained: bool = False,
         dropout: float = 0.1,
     ) -> None:
         super().__init__()
-        self.backbone = _create_backbone(backbone, image_size, pretrained)
-        tokens, channels = self._measure(backbone, image_size)
-        self.projection = nn.Linear(channels, size.width)
-        self.position_embedding = nn.Parameter(0.02 * torch.randn(tokens, size.width))
-        self.transformer: nn.Module = nn.Identity()
-        if layers:
-            layer = nn.TransformerEncoderLayer(
-                size.width, size.heads, size.ffn, dropout, batch_first=True
-            )
-            self.transformer = nn.TransformerEncoder(layer, layers, enable_nested_tensor=False)
-            reset_layers(self.transformer)
-        self.norm = nn.LayerNorm(size.width)
-        config = self.backbone.pretrained_cfg
-        self.adopt(EncoderSpec(layers, tokens, tuple(config["mean"]), tuple(config["std"])))
+        self.backbone, self.stage = _create_backbone(backbone, image_size, pretrained), stage
+        if stage is not None:
+            _cut(self.backbone, backbone, stage)
+        tokens, self.channels = self._measure(backbone, image_size)
+        self.width = size.width if size else self.channels
+        self.projection: nn.Module | None = None
+        if size:
+            self.projection = nn.Linear(self.channels, size.width)
+            self.position_embedding = nn.Parameter(0.02 * torch.randn(tokens, size.width))
+            self.transformer = _transformer(layers, size, dropout)
+            self.norm = nn.LayerNorm(size.width)
+        mean, std = (tuple(self.backbone.pretrained_cfg[name]) for name in ("mean", "std"))
+        self.adopt(EncoderSpec(layers, tokens, mean, std, stage))
 
     def adopt(self, spec: EncoderSpec) -> None:
         """Normalise as `spec` says: a stored model must not follow changes in timm's defaults."""
@@ -51,14 +55,28 @@ class AdaptiveEncoder(nn.Module):
             self.register_buffer(name, 255 * torch.tensor(values), persistent=False)
 
     def forward(self, pixels: Tensor) -> Tensor:
+        return self.memory(self.features(pixels))
+
+    def features(self, pixels: Tensor) -> Tensor:
+        """The backbone's last feature map, as (batch, tokens, channels)."""
         # The cast comes before the transpose, which TensorRT refuses on uint8.
-        images = ((pixels.to(self.mean.dtype) - self.mean) / self.std).permute(0, 3, 1, 2)
-        tokens = self.projection(self._tokens(images)) + self.position_embedding
-        return self.norm(self.transformer(tokens))
+        return self._tokens(((pixels.to(self.mean.dtype) - self.mean) / self.std).permute(0, 3, 1, 2))
+
+    def memory(self, features: Tensor) -> Tensor:
+        if self.projection is None:
+            return features
+        return self.norm(self.transformer(self.projection(features) + self.position_embedding))
 
     def _tokens(self, images: Tensor) -> Tensor:
-        features = self.backbone.forward_features(images)
-        if features.dim() == 4 and getattr(self.backbone, "output_fmt", "NCHW") != "NHWC":
+        if self.stage is None:
+            features = self.backbone.forward_features(images)
+            channels_first = getattr(self.backbone, "output_fmt", "NCHW") != "NHWC"
+        else:
+            [features] = self.backbone.forward_intermediates(
+                images, indices=[self.stage], stop_early=True, intermediates_only=True
+            )
+            channels_first = True
+        if features.dim() == 4 and channels_first:
             features = features.permute(0, 2, 3, 1)
         return features.flatten(1, -2)
 
@@ -75,6 +93,15 @@ class AdaptiveEncoder(nn.Module):
         return tokens, channels
 
 
+def _transformer(layers: int, size: DecoderSpec, dropout: float) -> nn.Module:
+    if not layers:
+        return nn.Identity()
+    layer = nn.TransformerEncoderLayer(size.width, size.heads, size.ffn, dropout, batch_first=True)
+    stack = nn.TransformerEncoder(layer, layers, enable_nested_tensor=False)
+    reset_layers(stack)
+    return stack
+
+
 def _create_backbone(name: str, image_size: int, pretrained: bool) -> Any:
     timm = require("timm", "train", "a PyTorch encoder")
     # A prefix such as hf-hub: would let a stranger's model.json start a download.
@@ -82,11 +109,21 @@ def _create_backbone(name: str, image_size: int, pretrained: bool) -> Any:
         raise InputError(f"{name} is not a timm backbone; timm.list_models() names them")
     try:
         config = timm.get_pretrained_cfg(name)
-        sized = {"img_size": image_size} if config and config.fixed_input_size else {}
-        backbone = timm.create_model(name, pretrained=pretrained, num_classes=0, **sized)
+        options: dict[str, Any] = {}
+        if config and config.fixed_input_size:
+            options["img_size"] = image_size
+        backbone = timm.create_model(name, pretrained=pretrained, num_classes=0, **options)
     except Exception as error:  # The hub's client has many types for a failed download.
         advice = " (--no-pretrained trains without its weights)" if pretrained else ""
         raise InputError(f"can't load the backbone {name}{advice}: {one_line(error)}") from error
     if hasattr(backbone, "pre_logits"):  # VGG's classifier: 120 M parameters that we never run.
         backbone.pre_logits = nn.Identity()
     return backbone
+
+
+def _cut(backbone: Any, name: str, stage: int) -> None:
+    if not hasattr(backbone, "prune_intermediate_layers"):
+        raise InputError(f"{name} can't be ended early: leave stage unset")
+    if stage >= len(backbone.feature_info):
+        raise InputError(f"{name} has stages 0 to {len(backbone.feature_info) - 1}, not {stage}")
+    backbone.prune_intermediate_layers([stage])

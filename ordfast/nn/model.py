@@ -5,28 +5,39 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 import torch
 from torch import Tensor, nn
 
 from ..errors import InputError, one_line
 from ..folder import SPEC, WEIGHTS, ModelFolder, ModelName
-from ..spec import DecoderSpec, ModelSpec, Preprocessing
+from ..spec import DecoderSpec, Head, ModelSpec, Preprocessing
 from ..tree import Tree
+from .baselines import HEADS, SoftmaxHead
 from .decoder import Decoded, MaskedDecisionDecoder
 from .encoder import AdaptiveEncoder
 
 
 class OrdinalModel(nn.Module):
-    """An adaptive encoder and a masked decision decoder, on uint8 (batch, size, size, 3)."""
+    """An adaptive encoder and a head, on uint8 (batch, size, size, 3).
+
+    Another head than Ord2Seq takes the mean of the tokens, or with `one_pass` decodes them once.
+    With that off and no encoder layers, it sits on the backbone alone.
+    """
+
+    head: MaskedDecisionDecoder | SoftmaxHead
 
     def __init__(
         self,
         grades: Sequence[str],
         backbone: str,
         *,
+        head: Head = "ord2seq",
         preprocessing: Preprocessing = Preprocessing(),  # noqa: B008 (frozen)
         decoder: DecoderSpec = DecoderSpec(),  # noqa: B008
         encoder_layers: int = 0,
+        stage: int | None = None,
+        one_pass: bool = False,
         tree: Any = None,
         alpha: float = 0.3,
         dropout: float = 0.1,
@@ -34,48 +45,62 @@ class OrdinalModel(nn.Module):
     ) -> None:
         super().__init__()
         self.grades = tuple(str(grade) for grade in grades)
-        self.backbone_name, self.preprocessing, self.size = backbone, preprocessing, decoder
+        self.backbone_name, self.head_name, self.preprocessing = backbone, head, preprocessing
+        self.size = decoder if head == "ord2seq" or one_pass or encoder_layers else None
+        self.one_pass = one_pass
         self.training_record: dict[str, Any] = {}
         self.scores: dict[str, Any] = {}
-        self.head = MaskedDecisionDecoder(
-            Tree.of(len(grades), tree), decoder, alpha=alpha, dropout=dropout
-        )
+        scale = Tree.of(len(grades), tree)
         self.encoder = AdaptiveEncoder(
             backbone,
             preprocessing.size,
             encoder_layers,
-            decoder,
+            self.size,
+            stage=stage,
             pretrained=pretrained,
             dropout=dropout,
         )
+        if head == "ord2seq":
+            self.head = MaskedDecisionDecoder(scale, decoder, alpha=alpha, dropout=dropout)
+        else:
+            pooling = decoder if one_pass else None
+            self.head = HEADS[head](self.encoder.width, len(grades), pooling, dropout)
 
-    def forward(self, pixels: Tensor, grades: Tensor | None = None) -> Decoded | Tensor:
-        """The loss if `grades` is given (so that distributed wrappers see it), else the decode."""
-        memory = self.encoder(pixels)
-        return self.head.all_nodes(memory) if grades is None else self.head.loss(memory, grades)
+    def forward(self, pixels: Tensor) -> Decoded:
+        return self.head.decode(self.encoder(pixels))
 
     def loss(self, pixels: Tensor, grades: Tensor) -> Tensor:
-        return self(pixels, grades)
+        return self.head.loss(self.encoder(pixels), grades)
 
     @torch.no_grad()
     def predict(self, pixels: Tensor) -> Tensor:
         """Grade positions (batch,)."""
-        return self.head.greedy(self.encoder(pixels))
+        return self(pixels).grade
+
+    def graph(self) -> nn.Module:
+        """What `encoder.onnx` holds: pixels to memory, or for another head to its logits."""
+        if isinstance(self.head, MaskedDecisionDecoder):
+            return self.encoder
+        return nn.Sequential(self.encoder, self.head).train(self.training)
 
     @property
     def spec(self) -> ModelSpec:
+        encoder = self.encoder.spec
+        decoding: dict[str, Any] = {"tree": None, "alpha": None, "decoder": None}
+        if isinstance(self.head, MaskedDecisionDecoder):
+            decoding = {"tree": self.head.tree.nested, "alpha": self.head.alpha, "decoder": self.size}
+        else:
+            encoder = msgspec.structs.replace(encoder, transformer=self.size, one_pass=self.one_pass)
         return ModelSpec(
             grades=self.grades,
-            head="ord2seq",
-            tree=self.head.tree.nested,
-            alpha=self.head.alpha,
+            head=self.head_name,
             temperature=self.head.temperature,
-            decoder=self.size,
             backbone=self.backbone_name,
-            encoder=self.encoder.spec,
+            encoder=encoder,
             preprocessing=self.preprocessing,
             training=self.training_record,
             scores=self.scores,
+            **decoding,
         )
 
     def weights(self) -> dict[str, Tensor]:
@@ -99,11 +124,14 @@ def from_folder(folder: ModelFolder) -> OrdinalModel:
             model = OrdinalModel(
                 spec.grades,
                 spec.backbone,
+                head=spec.head,
                 preprocessing=spec.preprocessing,
-                decoder=spec.decoder,
+                decoder=spec.decoder or spec.encoder.transformer or DecoderSpec(),
+                stage=spec.encoder.stage,
+                one_pass=spec.encoder.one_pass,
                 encoder_layers=spec.encoder.layers,
                 tree=spec.tree,
-                alpha=spec.alpha,
+                alpha=spec.alpha or 0.0,
             )
         model.load_state_dict(state)
     except InputError as error:

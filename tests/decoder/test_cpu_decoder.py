@@ -6,7 +6,7 @@ from support.builds import cmake_build
 from support.decoder_cases import CASES, Case, reference
 
 from ordfast import _native
-from ordfast.backends.decisions import Decisions, native_weights
+from ordfast.backends.decisions import TreeDecisions, native_weights
 from ordfast.spec import DecoderSpec
 
 each_isa = pytest.mark.parametrize("isa", _native.instruction_sets())
@@ -51,7 +51,7 @@ def test_nan_gets_no_grade_and_spares_its_neighbours(isa, precision, greedy, poi
     decoder, memory = decoder_for(want, isa, precision), want.memory.copy()
     memory[4, 11, 3] = poison
     clean, records = (decoder.decode(m, greedy=greedy) for m in (want.memory, memory))
-    assert Decisions(records, want.tree, greedy).grade[4] == -1
+    assert TreeDecisions(records, want.tree, greedy).grade[4] == -1
     np.testing.assert_array_equal(np.delete(records, 4, 0), np.delete(clean, 4, 0))
 
 

@@ -8,7 +8,7 @@ from support.builds import ROOT, emulated_native
 from support.cuda import decode
 from support.decoder_cases import CASES, reference
 
-from ordfast.backends.decisions import Decisions
+from ordfast.backends.decisions import TreeDecisions
 
 SOURCE = (ROOT / "csrc/cuda/decode_kernel.cu").read_text().splitlines()
 BARRIERS = [number for number, line in enumerate(SOURCE, 1) if "grid.sync()" in line]
@@ -54,7 +54,7 @@ def test_nan_and_overflow_get_no_grade(native, precision, poison):
     want = reference(CASES[1])
     memory = want.memory.copy()
     memory[4, :, 3] = poison
-    grades = Decisions(decode(native, want, precision, True, memory), want.tree, True).grade
+    grades = TreeDecisions(decode(native, want, precision, True, memory), want.tree, True).grade
     assert grades[4] == -1
     assert np.delete(grades, 4).tolist() == np.delete(want.greedy_grade.numpy(), 4).tolist()
 

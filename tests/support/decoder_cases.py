@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from ordfast import _native
-from ordfast.backends.decisions import Decisions, native_weights
+from ordfast.backends.decisions import TreeDecisions, native_weights
 from ordfast.nn import MaskedDecisionDecoder
 from ordfast.nn.decision import step_probabilities
 from ordfast.spec import DecoderSpec
@@ -76,7 +76,7 @@ class Reference:
 
     def check(self, records, greedy, precision):
         """Returns the largest difference in a probability."""
-        got, want, tolerance = Decisions(records, self.tree, greedy), self.decoded, TOLERANCES[precision]
+        got, want, tolerance = TreeDecisions(records, self.tree, greedy), self.decoded, TOLERANCES[precision]
         images = np.arange(len(got))
         assert (got.grade >= 0).all()
         errors = [np.abs(got.confidence - want.probabilities.numpy()[images, got.grade])]

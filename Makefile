@@ -1,0 +1,38 @@
+# Everything is installed into .venv. INPUT and MODEL are read from the environment, as text.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+SOURCES := pyproject.toml setup.py CMakeLists.txt $(shell find csrc -type f)
+EXTRAS := train,int8,dicom,heic,ray,remote,dev,cuda-dev
+export INPUT MODEL
+
+.PHONY: run test lint bench gpu-check
+
+run: $(VENV)/.base
+	@$(BIN)/ordfast grade "$${INPUT:-samples}" --model "$${MODEL:-builtin:sharpness-v1}"
+
+test: $(VENV)/.dev
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m bench $${MODEL:+--model "$$MODEL"} $(ARGS)
+
+# Uses the Python that it is given, with no network and no virtual environment.
+gpu-check:
+	$(PYTHON) scripts/gpu_check.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: $(SOURCES) | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/.dev: $(SOURCES) | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[$(EXTRAS)]"
+	@touch $@ $(VENV)/.base

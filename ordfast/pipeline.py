@@ -236,6 +236,12 @@ class Pipeline:
             return item, outcome
         code: Any = getattr(outcome, "code", "unsupported")
         if options.on_error == "raise" or (options.on_error == "auto" and item.direct):
-            message = f"image {item.id}: {outcome}" if item.id.isdigit() else f"{item.id}: {outcome}"
-            raise InputError(message, code) if isinstance(outcome, InputError) else BackendError(message)
+            message = (
+                f"image {item.id}: {outcome}" if item.id.isdigit() else f"{item.id}: {outcome}"
+            )
+            raise (
+                InputError(message, code)
+                if isinstance(outcome, InputError)
+                else BackendError(message)
+            )
         return item, Row(item.id, error=str(outcome), error_code=code, grades=self._spec.grades)

@@ -81,7 +81,9 @@ class ModelSpec(Struct, frozen=True, kw_only=True):
             raise ValueError("each grade needs a name of its own")
         decodes = self.head == "ord2seq"
         if any((part is None) == decodes for part in (self.tree, self.alpha, self.decoder)):
-            raise ValueError("tree, alpha and decoder are set for ord2seq, and null for other heads")
+            raise ValueError(
+                "tree, alpha and decoder are set for ord2seq, and null for other heads"
+            )
         try:
             Tree.of(len(self.grades), self.tree)
         except InputError as error:

@@ -79,7 +79,9 @@ def _load(name: str) -> Image.Image:
 def _photograph(rng: Generator) -> Image.Image:
     photo = _load(str(rng.choice(PHOTOGRAPHS)))
     sides = [int(rng.uniform(min(side, max(1.2 * SIZE, side / 3)), side)) for side in photo.size]
-    left, top = (rng.integers(full - side + 1) for full, side in zip(photo.size, sides, strict=True))
+    left, top = (
+        rng.integers(full - side + 1) for full, side in zip(photo.size, sides, strict=True)
+    )
     crop = photo.crop((left, top, left + sides[0], top + sides[1]))
     # A short side is mirrored: stretching would blur it.
     gaps = [(0, max(0, int(1.2 * SIZE) - side)) for side in reversed(sides)] + [(0, 0)]
@@ -104,7 +106,9 @@ def _scatter(picture: Image.Image, radii: np.ndarray, rng: Generator) -> Image.I
         centre, colour = rng.uniform(0, 2 * SIZE, 2), _colour(rng, base, spread)
         corners = (centre + rng.normal(size=(4, 2)) * radius).ravel().tolist()
         if kind < 0.4:
-            draw.ellipse([*(centre - radius), *(centre + radius * rng.uniform(0.2, 1.5, 2))], colour)
+            draw.ellipse(
+                [*(centre - radius), *(centre + radius * rng.uniform(0.2, 1.5, 2))], colour
+            )
         elif kind < 0.8:
             draw.polygon(corners, colour)
         else:
@@ -127,7 +131,10 @@ def _shapes_on_smooth(rng: Generator) -> Image.Image:
 
 
 def _page(rng: Generator) -> Image.Image:
-    page, size = ImageOps.autocontrast(_smooth(rng)).point(lambda v: 200 + v // 5), rng.integers(10, 50)
+    page, size = (
+        ImageOps.autocontrast(_smooth(rng)).point(lambda v: 200 + v // 5),
+        rng.integers(10, 50),
+    )
     draw, font = ImageDraw.Draw(page), ImageFont.load_default(int(size))
     for top in range(0, 2 * SIZE, int(size * rng.uniform(1.2, 3))):
         line = "".join(rng.choice(list(string.ascii_letters + " " * 10), 700 // size))
@@ -142,4 +149,6 @@ def _clouds(rng: Generator) -> Image.Image:
     spectrum = np.fft.rfft2(rng.normal(size=(side, side))) / frequency ** rng.uniform(0.6, 1.4)
     field = np.fft.irfft2(spectrum)
     field = (field - field.mean()) / field.std() * rng.uniform(20, 55)
-    return Image.fromarray((field[..., None] + rng.uniform(90, 165, 3)).clip(0, 255).astype(np.uint8))
+    return Image.fromarray(
+        (field[..., None] + rng.uniform(90, 165, 3)).clip(0, 255).astype(np.uint8)
+    )

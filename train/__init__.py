@@ -14,7 +14,16 @@ if TYPE_CHECKING:
 __all__ = ["export", "fit"]
 
 _MODULES = {"export": ".exporting", "fit": ".fitting"}
-_NEEDED = ("torch", "timm", "onnx", "onnxscript", "accelerate", "pytorch_msssim", "scipy", "tensorboard")
+_NEEDED = (
+    "torch",
+    "timm",
+    "onnx",
+    "onnxscript",
+    "accelerate",
+    "pytorch_msssim",
+    "scipy",
+    "tensorboard",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -39,7 +39,8 @@ def export(model: OrdinalModel, out: PathName, *, overwrite: bool = False) -> Pa
     spec = msgspec.structs.replace(model.spec, checksums=checksums)
     # One line for each key keeps the tree readable.
     lines = [
-        b"  %s: %s" % (msgspec.json.encode(key), msgspec.json.format(msgspec.json.encode(value), indent=0))
+        b"  %s: %s"
+        % (msgspec.json.encode(key), msgspec.json.format(msgspec.json.encode(value), indent=0))
         for key, value in msgspec.structs.asdict(spec).items()
     ]
     files[folder.SPEC] = b"{\n%s\n}\n" % b",\n".join(lines)
@@ -123,6 +124,13 @@ def _encoder_onnx(model: OrdinalModel, pixels: Tensor) -> bytes:
     if not graph.input[0].type.tensor_type.shape.dim[0].dim_param:
         raise ModelError(f"{model.backbone_name} was exported with a fixed batch size")
     # The exporter's notes hold stack traces, with paths from the machine that trained.
-    for item in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+    for item in (
+        graph,
+        *graph.node,
+        *graph.input,
+        *graph.output,
+        *graph.value_info,
+        *graph.initializer,
+    ):
         del item.metadata_props[:]
     return proto.SerializeToString()

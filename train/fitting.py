@@ -162,7 +162,11 @@ def _train(
             Progress(console=console, transient=True, disable=not console.is_terminal)
         )
         task = bar.add_task("Training", total=trainer.steps, completed=trainer.step)
-        log = stack.enter_context(SummaryWriter(run.logs, purge_step=trainer.step + 1)) if leads else None
+        log = (
+            stack.enter_context(SummaryWriter(run.logs, purge_step=trainer.step + 1))
+            if leads
+            else None
+        )
         while trainer.step < trainer.steps:
             losses = trainer.train_step()
             figures = {f"train/{name}": value for name, value in losses.items()}

@@ -89,7 +89,11 @@ class Trainer:
         self.step += 1
         if recipe.averaging:
             self._average()
-        if generating and (self._generating_steps - self.step) % math.ceil(self._generating_steps / _SHEETS) == 0:
+        if (
+            generating
+            and (self._generating_steps - self.step) % math.ceil(self._generating_steps / _SHEETS)
+            == 0
+        ):
             self._sheet = _sheet(batch[0], batch[2], fused)
         return {name: value.item() for name, value in losses.items()}
 

@@ -64,7 +64,9 @@ class PixelCache:
             rows, columns = span + generator.integers(-reach, reach + 1, (2, 1))
             if recipe.flip and generator.random() < 0.5:
                 columns = columns[::-1]
-            crops.append(self._pixels[index].take(rows, 0, mode="clip").take(columns, 1, mode="clip"))
+            crops.append(
+                self._pixels[index].take(rows, 0, mode="clip").take(columns, 1, mode="clip")
+            )
         return np.stack(crops)
 
 

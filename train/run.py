@@ -40,7 +40,9 @@ class Run:
         sheet.save(self.sheets / f"step-{step:06}.png")
 
     def write_splits(self, dataset: Dataset) -> None:
-        rows = [{"image": str(e.path), "label": e.grade, "split": e.split} for e in dataset.examples]
+        rows = [
+            {"image": str(e.path), "label": e.grade, "split": e.split} for e in dataset.examples
+        ]
         (self.folder / "splits.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
 
     def save(self, state: dict[str, Any], recipe: Recipe, dataset: Dataset) -> None:

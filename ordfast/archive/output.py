@@ -82,7 +82,9 @@ class Output:
                 yield record
 
         whole = self.folder / "output"
-        _write(whole, lambda to: tables.write(to, self._kind, columns, seen(self.journal.records())))
+        _write(
+            whole, lambda to: tables.write(to, self._kind, columns, seen(self.journal.records()))
+        )
         self._save(self._receipt, _sha256(whole))
         whole.replace(self.path)
         self._job.unlink()

@@ -49,7 +49,9 @@ def members(kind: str, opener: Opener, archive_id: str, skipped: Counter[str]) -
                 read_any = True
                 parts = [part for part in name.split("/") if part not in ("", ".")]
                 member_id = names.printable("/".join(parts))
-                item = Item(f"{archive_id}/{member_id}", fetch=partial(_guarded, read, size), size=size)
+                item = Item(
+                    f"{archive_id}/{member_id}", fetch=partial(_guarded, read, size), size=size
+                )
                 try:
                     reason = names.skip_reason(name, partial(_guarded, head, 0))
                 except InputError as error:  # It might be an image, so it gets an error row.
@@ -91,8 +93,12 @@ def _zip(stream: IO[bytes]) -> Iterator[_Member]:
                 with archive.open(member) as file:
                     return file.read(count)  # A count bounds a member that lies about its size.
             except NotImplementedError as error:
-                method = "Deflate64" if member.compress_type == 9 else f"method {member.compress_type}"
-                raise InputError(f"it is compressed with {method}: zip it again with Deflate") from error
+                method = (
+                    "Deflate64" if member.compress_type == 9 else f"method {member.compress_type}"
+                )
+                raise InputError(
+                    f"it is compressed with {method}: zip it again with Deflate"
+                ) from error
 
         for member in archive.infolist():
             name = member.filename

@@ -39,7 +39,9 @@ class GradeBatch:
         **loading: Any,
     ) -> None:
         self._column, self._greedy = column, greedy
-        self._grader = Grader(model, **{"threads": _actor_threads(), "lone_images": False, **loading})
+        self._grader = Grader(
+            model, **{"threads": _actor_threads(), "lone_images": False, **loading}
+        )
 
     def __call__(self, batch: Mapping[str, Any]) -> Any:
         import pyarrow
@@ -100,7 +102,9 @@ def _start(address: str | None) -> Any:
         where: dict[str, Any] = {"address": address} if address else local
         ray.init(logging_level=logging.ERROR, log_to_driver=False, **where)
     except (OSError, ValueError, RuntimeError) as error:
-        raise BackendError(f"can't start Ray at {address or 'this machine'}: {one_line(error)}") from error
+        raise BackendError(
+            f"can't start Ray at {address or 'this machine'}: {one_line(error)}"
+        ) from error
     return ray
 
 
@@ -118,8 +122,12 @@ def _run(
     if loading["device"].startswith("cuda") and not gpus:
         raise BackendError("the Ray cluster has no GPU")
     on_gpus = gpus > 0 and loading["device"] != "cpu" and loading["backend"] != "openvino"
-    smallest = min(int(n["Resources"]["CPU"]) for n in ray.nodes() if n["Alive"] and "CPU" in n["Resources"])
-    threads = loading["threads"] or min(smallest, max(1, cpus // gpus) if on_gpus else max(1, min(4, cpus // 2)))
+    smallest = min(
+        int(n["Resources"]["CPU"]) for n in ray.nodes() if n["Alive"] and "CPU" in n["Resources"]
+    )
+    threads = loading["threads"] or min(
+        smallest, max(1, cpus // gpus) if on_gpus else max(1, min(4, cpus // 2))
+    )
     if threads > smallest:
         raise BackendError(f"--threads is {threads}, but a node of the cluster has {smallest} CPUs")
     actors = max(1, min(gpus, cpus // threads) if on_gpus else cpus // threads)
@@ -135,10 +143,19 @@ def _run(
     context.execution_options.preserve_order = True
     context.target_max_block_size = 1  # Each parcel leaves at once, as a block of its own.
     seed = ray.data.from_items([{"work": pickle.dumps((selection, done, os.getcwd()))}])
-    dataset = seed.map_batches(_list, batch_size=None, num_cpus=0, max_retries=_RESTARTS).map_batches(
+    dataset = seed.map_batches(
+        _list, batch_size=None, num_cpus=0, max_retries=_RESTARTS
+    ).map_batches(
         _Actor,
         batch_size=None,
-        fn_constructor_args=(name, model.model_id, {**loading, "threads": threads}, job, state and state.absolute(), os.getcwd()),
+        fn_constructor_args=(
+            name,
+            model.model_id,
+            {**loading, "threads": threads},
+            job,
+            state and state.absolute(),
+            os.getcwd(),
+        ),
         compute=ray.data.ActorPoolStrategy(size=actors),
         num_cpus=threads,
         num_gpus=int(on_gpus),

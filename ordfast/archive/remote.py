@@ -49,7 +49,9 @@ def is_listing(url: str) -> bool:
 def covers(url: str) -> Callable[[str], bool]:
     """Tells whether the listing of `url` gives another URL a row."""
     if _WILDCARD.search(url):
-        pattern = re.compile(glob_translate(url.rstrip("/").replace("[", "[[]")).removesuffix(r"\Z") + "(/|$)")
+        pattern = re.compile(
+            glob_translate(url.rstrip("/").replace("[", "[[]")).removesuffix(r"\Z") + "(/|$)"
+        )
         return lambda other: bool(pattern.match(other))
     prefix = url.rstrip("/") + "/"
     return lambda other: other.startswith(prefix) and not packed.kind_by_name(other)

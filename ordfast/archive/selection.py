@@ -71,7 +71,9 @@ class Selection:
     @property
     def is_cheap_to_count(self) -> bool:
         """Whether listing it twice costs little: no download, no inflating, no pipe."""
-        compressed = (packed.kind_by_name(t) == "tar" and not t.endswith(".tar") for t in self.inputs)
+        compressed = (
+            packed.kind_by_name(t) == "tar" and not t.endswith(".tar") for t in self.inputs
+        )
         remote = map(is_url, self.inputs)
         return not any(chain(remote, compressed)) and all(map(os.path.isfile, self.lists))
 
@@ -86,11 +88,17 @@ class Selection:
 def lines(name: str) -> Iterator[str]:
     source = sys.stdin.fileno() if name == "-" else name
     try:
-        with open(source, encoding="utf-8-sig", errors="surrogateescape", closefd=name != "-") as text:
+        with open(
+            source, encoding="utf-8-sig", errors="surrogateescape", closefd=name != "-"
+        ) as text:
             while line := text.readline(2**16):
                 if "\0" in line:
                     raise InputError(f"{name} isn't UTF-8 text with one input on each line")
-                if entry := line.rstrip("\n") if os.path.lexists(line.rstrip("\n")) else line.strip():
+                if (
+                    entry := line.rstrip("\n")
+                    if os.path.lexists(line.rstrip("\n"))
+                    else line.strip()
+                ):
                     yield entry
     except OSError as error:
         raise InputError(f"{name} can't be read: {one_line(error)}", "unreachable") from error

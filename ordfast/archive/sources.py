@@ -45,7 +45,9 @@ class Sources:
         if is_url(text):
             yield from self._url(text, key)
         elif not text or "\0" in text:
-            yield Item(key or names.printable(text), unreachable(ValueError("not a path")), direct=True)
+            yield Item(
+                key or names.printable(text), unreachable(ValueError("not a path")), direct=True
+            )
         elif is_glob(text):
             found = False
             for path in folders.matches(names.normalise(text)):

@@ -87,7 +87,9 @@ def read(path: Path) -> Iterator[Record]:
                 raise ValueError("its first row isn't ordfast's header, with commas between names")
             for cells in filter(any, rows):
                 if len(cells) != len(header):
-                    raise ValueError(f"line {rows.line_num} has {len(cells)} of {len(header)} cells")
+                    raise ValueError(
+                        f"line {rows.line_num} has {len(cells)} of {len(header)} cells"
+                    )
                 yield {name: _value(name, cell) for name, cell in zip(header, cells, strict=True)}
     except UnicodeError as error:
         raise InputError(f"{path} isn't UTF-8 text") from error

@@ -104,4 +104,6 @@ def _on_cpu(request: Request) -> list[Maker]:
         return OpenVinoBackend(request, precision)
 
     fastest = ["bf16", "fp32"] if instruction_set().endswith("bf16") else ["fp32"]
-    return [partial(make, p) for p in (fastest if request.precision == "auto" else [request.precision])]
+    return [
+        partial(make, p) for p in (fastest if request.precision == "auto" else [request.precision])
+    ]

@@ -102,7 +102,9 @@ def _translated(runtime: Any, device: int) -> Iterator[None]:
 
 
 class _Slot:
-    def __init__(self, runtime: Any, device: int, pixels: tuple[int, ...], records: tuple[int, ...]) -> None:
+    def __init__(
+        self, runtime: Any, device: int, pixels: tuple[int, ...], records: tuple[int, ...]
+    ) -> None:
         self._pinned: list[Any] = []
         self.pixels = self._pin(runtime, device, pixels, np.uint8)
         self.records = self._pin(runtime, device, records, np.float32)
@@ -161,7 +163,9 @@ class CudaBackend(Backend):
         site.stream.copy(site.pixels.address, slot.pixels.ctypes.data, slot.pixels.nbytes)
 
         self._captured = True
-        self._sizes = sorted({min(2**power, batch_size) for power in range(batch_size.bit_length() + 1)})
+        self._sizes = sorted(
+            {min(2**power, batch_size) for power in range(batch_size.bit_length() + 1)}
+        )
         self._launches = {}
         for batch in self._sizes:
             encode = self._encoder.bind(batch)
@@ -172,7 +176,10 @@ class CudaBackend(Backend):
 
     def _prepare(self, encode: Enqueue, batch: int, greedy: bool) -> Enqueue:
         site, decoder, shape = self._site, self._decoder, self._memory_shape
-        workspace, records = self._workspace, self._records  # Not `self`, which must be freed at once.
+        workspace, records = (
+            self._workspace,
+            self._records,
+        )  # Not `self`, which must be freed at once.
 
         def enqueue() -> None:
             encode()
@@ -204,7 +211,9 @@ class CudaBackend(Backend):
     def run(self, pixels: Sequence[Pixels], greedy: bool, clock: Clock, spread: bool) -> Decisions:
         with clock("GPU"), self._slot() as slot:
             self._upload(slot, pixels)
-            records = self._compute(slot, slot.staged.address, slot.stream.handle, len(pixels), greedy)
+            records = self._compute(
+                slot, slot.staged.address, slot.stream.handle, len(pixels), greedy
+            )
         return read_records(records, self._folder, greedy)
 
     def run_on_device(self, array: Any, greedy: bool) -> Decisions:
@@ -216,7 +225,10 @@ class CudaBackend(Backend):
             if found != self._site.device:
                 raise InputError(f"the tensor is on cuda:{found}, and the grader on {self.device}")
             for first in range(0, count, self.batch_size):
-                source, batch = address + first * self._image_bytes, min(self.batch_size, count - first)
+                source, batch = (
+                    address + first * self._image_bytes,
+                    min(self.batch_size, count - first),
+                )
                 parts.append(self._compute(slot, source, stream, batch, greedy))
         return read_records(np.concatenate(parts), self._folder, greedy)
 
@@ -239,10 +251,18 @@ class CudaBackend(Backend):
     def _upload(self, slot: _Slot, pixels: Sequence[Pixels]) -> None:
         for index, image in enumerate(pixels):
             slot.pixels[index] = image
-        slot.stream.copy(slot.staged.address, slot.pixels.ctypes.data, len(pixels) * self._image_bytes)
+        slot.stream.copy(
+            slot.staged.address, slot.pixels.ctypes.data, len(pixels) * self._image_bytes
+        )
 
     def _compute(
-        self, slot: _Slot, source: int, after: int, count: int, greedy: bool, memory: Memory | None = None
+        self,
+        slot: _Slot,
+        source: int,
+        after: int,
+        count: int,
+        greedy: bool,
+        memory: Memory | None = None,
     ) -> NDArray[np.float32]:
         """Grade `count` images at the device address `source`, once stream `after` has made them."""
         site, records = self._site, slot.records[:count]

@@ -66,8 +66,12 @@ class OpenVinoBackend(CpuBackend):
             model.reshape([1, size, size, 3])
         except RuntimeError as error:
             raise folder.error(ENCODER, f"can't be loaded: {_cause(error)}") from error
-        if len(model.outputs) != 1 or model.output().partial_shape != openvino.PartialShape([1, *self._shape]):
-            raise folder.error(ENCODER, f"doesn't give the {folder.spec.output_name} that {SPEC} describes")
+        if len(model.outputs) != 1 or model.output().partial_shape != openvino.PartialShape(
+            [1, *self._shape]
+        ):
+            raise folder.error(
+                ENCODER, f"doesn't give the {folder.spec.output_name} that {SPEC} describes"
+            )
 
         def compile_for(streams: int) -> queue.SimpleQueue[Any]:
             settings = {
@@ -80,7 +84,9 @@ class OpenVinoBackend(CpuBackend):
             try:
                 compiled = core.compile_model(model, "CPU", settings)
             except RuntimeError as error:
-                raise BackendError(f"OpenVINO can't compile the encoder: {_cause(error)}") from error
+                raise BackendError(
+                    f"OpenVINO can't compile the encoder: {_cause(error)}"
+                ) from error
             requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
             for _ in range(streams):
                 requests.put(compiled.create_infer_request())

@@ -29,7 +29,9 @@ class TensorRtEncoder:
     def bind(self, batch: int) -> Enqueue:
         """A graph fixes a context's shapes, so each batch size has a context of its own."""
         site, trt, engine = self._site, self._trt, self._engine
-        context = engine.create_execution_context(trt.ExecutionContextAllocationStrategy.USER_MANAGED)
+        context = engine.create_execution_context(
+            trt.ExecutionContextAllocationStrategy.USER_MANAGED
+        )
         if context is None:
             raise failure(trt, "create a context")
         context.set_device_memory(self._scratch.address, self._scratch.size)
@@ -52,7 +54,9 @@ class TensorRtEncoder:
     def capture(self, enqueue: Enqueue) -> Enqueue:
         graph = self._site.runtime.Graph(self._site.stream, enqueue)
 
-        def launch(context_owner: Enqueue = enqueue) -> None:  # The graph uses the context's memory.
+        def launch(
+            context_owner: Enqueue = enqueue,
+        ) -> None:  # The graph uses the context's memory.
             graph.launch()
 
         return launch

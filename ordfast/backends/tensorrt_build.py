@@ -53,7 +53,9 @@ def logger(trt: Any) -> Any:
 def failure(trt: Any, doing: str) -> RuntimeError:
     log = logger(trt)
     said, log.errors = " ".join(log.errors), []
-    return RuntimeError(f"TensorRT failed to {doing}: {said.replace('OutOfMemory', 'out of memory')}")
+    return RuntimeError(
+        f"TensorRT failed to {doing}: {said.replace('OutOfMemory', 'out of memory')}"
+    )
 
 
 def cached_engine(
@@ -75,7 +77,9 @@ def cached_engine(
         plan = entry.read()
         engine = deserialise(plan) if plan else None
         if engine is None:
-            report(f"Building a TensorRT engine for {gpu}; later runs find it in {entry.path.parent}")
+            report(
+                f"Building a TensorRT engine for {gpu}; later runs find it in {entry.path.parent}"
+            )
             if precision == "fp16":
                 require("onnx", "cuda", "TensorRT in fp16")
                 from .half import to_fp16

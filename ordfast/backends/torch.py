@@ -76,7 +76,9 @@ def _channels_last(module: Any) -> Any:
 
 def _view(buffer: Any, shape: tuple[int, ...], kind: str, device: torch.device) -> torch.Tensor:
     interface = {"data": (buffer.address, False), "shape": shape, "typestr": kind, "version": 2}
-    return torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface, owner=buffer), device=device)
+    return torch.as_tensor(
+        SimpleNamespace(__cuda_array_interface__=interface, owner=buffer), device=device
+    )
 
 
 @contextmanager

@@ -17,9 +17,13 @@ from .terminal import AUTO, AsJson, Backend, Device, Model, Precision, Threads, 
 
 
 def command(
-    data: Annotated[Path, typer.Argument(help="Class folders, a label file, or a folder of images.")],
+    data: Annotated[
+        Path, typer.Argument(help="Class folders, a label file, or a folder of images.")
+    ],
     model: Model,
-    labels: Annotated[Path | None, typer.Option(help="A table with image and label columns.")] = None,
+    labels: Annotated[
+        Path | None, typer.Option(help="A table with image and label columns.")
+    ] = None,
     split: Annotated[
         str | None, typer.Option(help="train, val, test or all. By default test, val or else all.")
     ] = None,
@@ -42,7 +46,9 @@ def command(
     kind = output and tables.format_of(output)
     if output and output.exists() and not overwrite:
         raise InputError(f"{output} exists: pass --overwrite to replace it")
-    grader = terminal.load(model, device=device, backend=backend, precision=precision, threads=threads)
+    grader = terminal.load(
+        model, device=device, backend=backend, precision=precision, threads=threads
+    )
     scores, records = evaluate(grader, data, labels, split, say)
     if output and kind:
         kinds = columns(grader.grades) | {"label": str}

@@ -52,7 +52,10 @@ def _print_steps(decisions: TreeDecisions, tree: Tree, grades: tuple[str, ...]) 
     for step, split in enumerate(decisions.path[0][decisions.path[0] >= 0]):
         node = tree.nodes[tree.splits[split]]
         print(f"Step {step + 1}: {group(node.first, node.end)}")
-        for side, first, end in (("left", node.first, node.middle), ("right", node.middle, node.end)):
+        for side, first, end in (
+            ("left", node.first, node.middle),
+            ("right", node.middle, node.end),
+        ):
             mean = decisions.step_probabilities[0, step, first:end].mean()
             chosen = "  <- chosen" if first <= decisions.grade[0] < end else ""
             print(f"  {side:<5}  mean {mean:.4f}  {group(first, end)}{chosen}")

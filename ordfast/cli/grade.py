@@ -46,7 +46,9 @@ def command(
         list[str] | None,
         typer.Option("--list", metavar="FILE", help="A text file with an input on each line."),
     ] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Start the job, or carry it on.")] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Start the job, or carry it on.")
+    ] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
     greedy: Annotated[
         bool, typer.Option("--greedy", help="The paper's walk: no probabilities or score.")
@@ -82,7 +84,10 @@ def command(
         (not inputs and not lists, "give at least one INPUT, or --list"),
         (resume and overwrite, "--resume and --overwrite exclude each other"),
         (resume and not output, "--resume needs -o"),
-        (output and output.suffix.lower() not in tables.FORMATS, "-o is a .csv, .jsonl or .parquet"),
+        (
+            output and output.suffix.lower() not in tables.FORMATS,
+            "-o is a .csv, .jsonl or .parquet",
+        ),
         (threshold is not None and at_least is None, "--threshold needs --at-least"),
         (threshold is not None and not 0 <= threshold <= 1, "--threshold is from 0 to 1"),
         (at_least is not None and greedy, "--at-least needs probabilities, which --greedy lacks"),
@@ -103,7 +108,9 @@ def command(
             position_of(at_least, grades)
         except InputError as error:
             raise typer.BadParameter(str(error), param_hint="--at-least") from error
-    job = Job(selection, grades, greedy, at_least, 0.5 if threshold is None else threshold, max_pixels)
+    job = Job(
+        selection, grades, greedy, at_least, 0.5 if threshold is None else threshold, max_pixels
+    )
     loading = {"device": device, "backend": str(backend), "precision": str(precision)}
     sizes = {"batch_size": batch_size, "threads": threads, "max_pixels": max_pixels}
     start = partial(_runner, folder, {**loading, **sizes}, ray)
@@ -148,7 +155,9 @@ def _runner(folder: ModelFolder, loading: dict[str, Any], ray: str | None) -> Ru
         return partial(run_locally, grader)
     from ..archive.ray_data import run_on_ray
 
-    say(f"Model {folder.name} ({folder.model_id}) on Ray ({ray}), with back end {loading['backend']}")
+    say(
+        f"Model {folder.name} ({folder.model_id}) on Ray ({ray}), with back end {loading['backend']}"
+    )
     return partial(run_on_ray, None if ray == "local" else ray, folder, loading)
 
 
@@ -178,7 +187,9 @@ def _to_file(job: Job, run: Runner, tally: Tally, target: Output) -> Progress:
     try:
         with (
             closing(run(job, journal.done, tally, target.folder)) as entries,
-            closing(progress.track(watched(entries, tally.listed, journal.failed_before))) as tracked,  # type: ignore[type-var]
+            closing(
+                progress.track(watched(entries, tally.listed, journal.failed_before))
+            ) as tracked,  # type: ignore[type-var]
         ):
             for entry in tracked:
                 with tally.clock("writing"):

@@ -22,7 +22,9 @@ _PACKAGES = "openvino tensorrt tensorrt-rtx-cu13 torch pillow pydicom pillow-hei
 
 
 def command(
-    model: Annotated[str, typer.Argument(help="A model folder to check and describe.")] = DEFAULT_MODEL,
+    model: Annotated[
+        str, typer.Argument(help="A model folder to check and describe.")
+    ] = DEFAULT_MODEL,
     as_json: AsJson = False,
 ) -> None:
     """Describe a model, what was built, and what this machine has.
@@ -52,7 +54,9 @@ def machine() -> dict[str, Any]:
         "instruction_set": instruction_set(),
         "instruction_sets": _native.instruction_sets(),
         "cuda_targets": _native.cuda_targets,
-        "gpus": [f"{gpu.name} (sm_{gpu.major}{gpu.minor}, {gpu.memory >> 30} GiB)" for gpu in found],
+        "gpus": [
+            f"{gpu.name} (sm_{gpu.major}{gpu.minor}, {gpu.memory >> 30} GiB)" for gpu in found
+        ],
         "no_gpu_because": missing,
         "packages": {name: _version(name) for name in _PACKAGES},
         "cache": str(cache_folder()),

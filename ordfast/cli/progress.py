@@ -61,7 +61,9 @@ class Progress:
 
             yield from self._follow(entries, show, 0.1)
 
-    def _follow(self, entries: Iterable[Entry], show: Callable[[], None], pause: float) -> Iterator[Entry]:
+    def _follow(
+        self, entries: Iterable[Entry], show: Callable[[], None], pause: float
+    ) -> Iterator[Entry]:
         shown = time.monotonic()
         for entry in entries:
             self.count += 1
@@ -92,7 +94,9 @@ def print_table(job: Job, records: Iterable[Record]) -> None:
         if number == 0:
             print(f"{'grade':<{width}}", *(f"{name:>10}" for name in figures), " id")
         values = [record[name] for name in figures]
-        cells = [f"{v:.3f}" if isinstance(v, float) else "" if v is None else str(v) for v in values]
+        cells = [
+            f"{v:.3f}" if isinstance(v, float) else "" if v is None else str(v) for v in values
+        ]
         grade = f"{record['grade'] or record['error_code']:<{width}}"
         name = f"{record['id']}: {record['error']}" if record["error"] else record["id"]
         print(harmless(" ".join([grade, *(f"{cell:>10}" for cell in cells), f" {name}"])))
@@ -106,7 +110,11 @@ def print_summary(job: Job, tally: Tally, progress: Progress) -> None:
         f"({progress.count / progress.seconds:,.1f} images/s"
         + (f"; {earlier:,} rows are from earlier runs)" if earlier > 0 else ")")
     )
-    shown = [(g, tally.grades[i]) for i, g in enumerate(job.grades) if tally.grades[i] or len(job.grades) < 12]
+    shown = [
+        (g, tally.grades[i])
+        for i, g in enumerate(job.grades)
+        if tally.grades[i] or len(job.grades) < 12
+    ]
     say("  By grade: " + ", ".join(f"{grade}: {count:,}" for grade, count in shown))
     if job.at_least is not None:
         say(f"  Flagged: {tally.flagged:,} have P(at least {job.at_least}) >= {job.threshold}")

@@ -26,8 +26,12 @@ def _check_device(name: str) -> str:
 Model = Annotated[str, typer.Option(metavar="DIR", help="A model folder, or builtin:NAME.")]
 Device = Annotated[str, typer.Option(callback=_check_device, help="auto, cpu, cuda or cuda:N.")]
 Backend = Annotated[BackendName, typer.Option(help="What runs the encoder.")]
-Precision = Annotated[PrecisionName, typer.Option(help="auto is the fastest that passes the probe.")]
-Threads = Annotated[int | None, typer.Option(min=1, help="By default, all that the process may use.")]
+Precision = Annotated[
+    PrecisionName, typer.Option(help="auto is the fastest that passes the probe.")
+]
+Threads = Annotated[
+    int | None, typer.Option(min=1, help="By default, all that the process may use.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AUTO: Any = "auto"
 

@@ -15,9 +15,13 @@ FitName = StrEnum("FitName", ["squash", "crop", "pad"])
 
 
 def command(
-    data: Annotated[Path, typer.Argument(help="Class folders, a label file, or a folder of images.")],
+    data: Annotated[
+        Path, typer.Argument(help="Class folders, a label file, or a folder of images.")
+    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
-    labels: Annotated[Path | None, typer.Option(help="A table with image and label columns.")] = None,
+    labels: Annotated[
+        Path | None, typer.Option(help="A table with image and label columns.")
+    ] = None,
     grades: Annotated[
         str | None, typer.Option(metavar="a,b,c", help="The grades, from lowest to highest.")
     ] = None,

@@ -80,7 +80,9 @@ def _read_png(stream: BinaryIO, max_pixels: int) -> Picture | None:
     _mute_codecs()
     image = from_samples(imagecodecs.png_decode(data))
     tagged = any(mark in data for mark in (b"eXIf", b"profile type exif", b"tiff:Orientation"))
-    return Picture(image, orientation(PngImagePlugin.PngImageFile(io.BytesIO(data))) if tagged else 1)
+    return Picture(
+        image, orientation(PngImagePlugin.PngImageFile(io.BytesIO(data))) if tagged else 1
+    )
 
 
 def _read_jpeg2000(stream: BinaryIO, max_pixels: int) -> Picture | None:
@@ -112,7 +114,9 @@ def _read_tiff(stream: BinaryIO, name: str, max_pixels: int) -> Picture | None:
         has_alpha = tuple(page.extrasamples) in ((1,), (2,))
         if page.samplesperpixel not in (3, colours + has_alpha) and page.photometric != 2:
             raise InputError(f"a TIFF of {page.samplesperpixel} bands is not a picture")
-        check_pixels(page.imagewidth, page.imagelength * (page.samplesperpixel // 5 + 1), max_pixels)
+        check_pixels(
+            page.imagewidth, page.imagelength * (page.samplesperpixel // 5 + 1), max_pixels
+        )
         samples = page.asarray(maxworkers=1)
         if page.axes.startswith("S"):
             samples = np.moveaxis(samples, 0, -1)

@@ -60,7 +60,9 @@ class AdaptiveEncoder(nn.Module):
     def features(self, pixels: Tensor) -> Tensor:
         """The backbone's last feature map, as (batch, tokens, channels)."""
         # The cast comes before the transpose, which TensorRT refuses on uint8.
-        return self._tokens(((pixels.to(self.mean.dtype) - self.mean) / self.std).permute(0, 3, 1, 2))
+        return self._tokens(
+            ((pixels.to(self.mean.dtype) - self.mean) / self.std).permute(0, 3, 1, 2)
+        )
 
     def memory(self, features: Tensor) -> Tensor:
         if self.projection is None:

@@ -88,9 +88,15 @@ class OrdinalModel(nn.Module):
         encoder = self.encoder.spec
         decoding: dict[str, Any] = {"tree": None, "alpha": None, "decoder": None}
         if isinstance(self.head, MaskedDecisionDecoder):
-            decoding = {"tree": self.head.tree.nested, "alpha": self.head.alpha, "decoder": self.size}
+            decoding = {
+                "tree": self.head.tree.nested,
+                "alpha": self.head.alpha,
+                "decoder": self.size,
+            }
         else:
-            encoder = msgspec.structs.replace(encoder, transformer=self.size, one_pass=self.one_pass)
+            encoder = msgspec.structs.replace(
+                encoder, transformer=self.size, one_pass=self.one_pass
+            )
         return ModelSpec(
             grades=self.grades,
             head=self.head_name,

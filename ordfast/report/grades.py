@@ -68,7 +68,11 @@ def grades_page(file: Path, *, remote: bool = False) -> str:
 
     def gallery(records: list[Record]) -> str:
         return page.gallery(
-            (pictures.get(r["id"]), f"{digest.grades[r['grade_index']]}, {r['confidence']:.0%}", r["id"])
+            (
+                pictures.get(r["id"]),
+                f"{digest.grades[r['grade_index']]}, {r['confidence']:.0%}",
+                r["id"],
+            )
             for r in records
         )
 
@@ -86,7 +90,9 @@ def grades_page(file: Path, *, remote: bool = False) -> str:
         sections.append(page.section("Examples", sampled, *galleries))
         sections.append(page.section("Least confident", gallery(doubtful)))
     errors = [
-        page.heading(f"{code}: {count:,}" + (f" (the first {_ERRORS_A_CODE})" * (count > _ERRORS_A_CODE)))
+        page.heading(
+            f"{code}: {count:,}" + (f" (the first {_ERRORS_A_CODE})" * (count > _ERRORS_A_CODE))
+        )
         + page.table(("id", "error"), ((r["id"], r.get("error")) for r in digest.errors[code]))
         for code, count in digest.error_counts.most_common(8)
     ]

@@ -75,6 +75,8 @@ def test_wrong_arguments_are_named():
 
 
 def test_cpp_tests_are_clean_under_the_sanitizers():
-    folder = cmake_build("sanitized", CMAKE_CXX_FLAGS="-O1", ORDFAST_PYTHON="OFF", ORDFAST_SANITIZE="ON")
+    folder = cmake_build(
+        "sanitized", CMAKE_CXX_FLAGS="-O1", ORDFAST_PYTHON="OFF", ORDFAST_SANITIZE="ON"
+    )
     done = subprocess.run(folder / "native_tests", capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "0 failures\n", "")

@@ -20,7 +20,11 @@ def sigmoid(z):
 @pytest.mark.parametrize("alpha", [0.0, 0.3, 1.0])
 def test_loss_is_equations_6_7_and_10(alpha):
     torch.manual_seed(0)
-    head = MaskedDecisionDecoder(Tree.balanced(5), DecoderSpec(1, 8, 2, 8), alpha=alpha).double().eval()
+    head = (
+        MaskedDecisionDecoder(Tree.balanced(5), DecoderSpec(1, 8, 2, 8), alpha=alpha)
+        .double()
+        .eval()
+    )
     memory = torch.randn(2, 3, 8).double()
     # The groups that hold grades 1 and 3, before each step and after the last.
     groups = [[range(5), {0, 1, 2}, {0, 1}, {1}], [range(5), {3, 4}, {3}, {3}]]
@@ -29,7 +33,9 @@ def test_loss_is_equations_6_7_and_10(alpha):
     for image in range(2):
         for step in range(3):
             for grade in range(5):
-                p = sigmoid(logits[image][step][grade]) * (1 if grade in groups[image][step] else alpha)
+                p = sigmoid(logits[image][step][grade]) * (
+                    1 if grade in groups[image][step] else alpha
+                )
                 expected -= math.log(p if grade in groups[image][step + 1] else 1 - p) / 5 / 2
     assert head.loss(memory, torch.tensor([1, 3])).item() == pytest.approx(expected, abs=1e-9)
 

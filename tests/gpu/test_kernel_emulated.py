@@ -49,7 +49,9 @@ def test_deleting_a_grid_barrier_fails(native, line, reverse, monkeypatch):
         want.check(records, False, "fp32")
 
 
-@pytest.mark.parametrize(("precision", "poison"), [("fp32", np.nan), ("fp16", np.inf), ("fp16", 1e9)])
+@pytest.mark.parametrize(
+    ("precision", "poison"), [("fp32", np.nan), ("fp16", np.inf), ("fp16", 1e9)]
+)
 def test_nan_and_overflow_get_no_grade(native, precision, poison):
     want = reference(CASES[1])
     memory = want.memory.copy()
@@ -63,7 +65,9 @@ def test_the_launcher_names_what_is_wrong(native):
     cuda, want = native.cuda, reference(CASES[0])
     decoder = cuda.Decoder(want.weights(native), device=0, fp16=True)
     here, elsewhere, stream = cuda.Buffer(0, 2**16), cuda.Buffer(1, 2**16), cuda.Stream(0)
-    right = dict(memory=here.address, batch=2, tokens=3, width=16, greedy=True, stream=stream.handle)
+    right = dict(
+        memory=here.address, batch=2, tokens=3, width=16, greedy=True, stream=stream.handle
+    )
     right |= dict(workspace=here.address, workspace_size=here.size, records=here.address)
     for change, message in [
         ({"tokens": 2**17}, "65536 tokens"),

@@ -9,7 +9,9 @@ ORDFAST = [sys.executable, "-P", "-m", "ordfast"]
 
 
 def ordfast(*arguments, status=0, **options):
-    done = subprocess.run([*ORDFAST, *map(str, arguments)], capture_output=True, timeout=300, **options)
+    done = subprocess.run(
+        [*ORDFAST, *map(str, arguments)], capture_output=True, timeout=300, **options
+    )
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr, done.stderr
@@ -17,7 +19,9 @@ def ordfast(*arguments, status=0, **options):
 
 
 def python(code, **options):
-    done = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True, timeout=120, **options)
+    done = subprocess.run(
+        [sys.executable, "-P", "-c", code], capture_output=True, text=True, timeout=120, **options
+    )
     assert done.returncode == 0, done.stderr
     return done
 

@@ -76,7 +76,11 @@ class Reference:
 
     def check(self, records, greedy, precision):
         """Returns the largest difference in a probability."""
-        got, want, tolerance = TreeDecisions(records, self.tree, greedy), self.decoded, TOLERANCES[precision]
+        got, want, tolerance = (
+            TreeDecisions(records, self.tree, greedy),
+            self.decoded,
+            TOLERANCES[precision],
+        )
         images = np.arange(len(got))
         assert (got.grade >= 0).all()
         errors = [np.abs(got.confidence - want.probabilities.numpy()[images, got.grade])]
@@ -87,7 +91,9 @@ class Reference:
         inside = (self.head.left | self.head.right)[self.head.splits]
         masked = step_probabilities(want.logits, inside, 0.3).numpy()
         for image, grade in enumerate(got.grade):
-            path = [self.tree.splits.index(n) for n in self.tree.path(grade) if n in self.tree.splits]
+            path = [
+                self.tree.splits.index(n) for n in self.tree.path(grade) if n in self.tree.splits
+            ]
             assert got.path[image].tolist() == path + [-1] * (self.tree.depth - len(path))
             errors.append(np.abs(got.step_probabilities[image, : len(path)] - masked[image, path]))
             if grade != want.grade[image]:
@@ -103,7 +109,10 @@ class Reference:
         step = next(i for i, n in enumerate(nodes) if (grade < n.middle) != (wanted < n.middle))
         node, logits = nodes[step], self.decoded.logits[image, path[step]]
         if self.case.shift > 0:  # Every margin is 0, but what the sigmoids lack of 1 still differs.
-            sides = (-logits[node.first : node.middle]).sigmoid(), (-logits[node.middle : node.end]).sigmoid()
+            sides = (
+                (-logits[node.first : node.middle]).sigmoid(),
+                (-logits[node.middle : node.end]).sigmoid(),
+            )
             return abs(sides[0].mean() / (sides[0].mean() + sides[1].mean()) - 0.5)
         return abs((self.decoded.margins[image, path[step]] / 1.3).sigmoid() - 0.5)
 

@@ -14,7 +14,9 @@ def spread_decisions(head, memory, gain=2.0):
         for row, node in enumerate(head.tree.nodes[index] for index in head.tree.splits):
             grades, step_head = slice(node.first, node.end), head.step_heads[node.depth]
             scale = gain / logits[:, row, grades].std(0)
-            step_head.bias[grades] = (step_head.bias[grades] - logits[:, row, grades].mean(0)) * scale
+            step_head.bias[grades] = (
+                step_head.bias[grades] - logits[:, row, grades].mean(0)
+            ) * scale
             step_head.weight[grades] *= scale[:, None]
 
 

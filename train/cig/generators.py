@@ -20,7 +20,9 @@ class UNetGenerator(nn.Module):
         self._size, self.blocks = size, nn.ModuleList()
         for level, skip in enumerate(skips):
             width = max(16, _WIDEST >> level)
-            self.blocks.append(nn.Sequential(*_conv(channels + skip, width, 1), *_conv(width, width, 3)))
+            self.blocks.append(
+                nn.Sequential(*_conv(channels + skip, width, 1), *_conv(width, width, 3))
+            )
             channels = width
         self.to_pixels = nn.Conv2d(channels, 3 * 2 * 2, 3, padding=1)
 

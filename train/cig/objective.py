@@ -134,5 +134,7 @@ def _find_skips(encoder: AdaptiveEncoder, size: int) -> tuple[list[str], list[in
     encoder.train()
     widths = [stage["num_chs"] for stage in stages]
     if not maps or [m.shape[1] if m.dim() == 4 else None for m in maps] != widths:
-        raise InputError('this backbone has no feature maps for a UNet: set cig_generator="transformer"')
+        raise InputError(
+            'this backbone has no feature maps for a UNet: set cig_generator="transformer"'
+        )
     return names, widths[::-1]

@@ -11,7 +11,9 @@ from ordfast.errors import InputError
 class ReferenceSampler:
     """`grades` holds every image's position, and `pool` the indices of those that may be drawn."""
 
-    def __init__(self, grades: NDArray[np.intp], pool: NDArray[np.intp], inverse_ratio: bool) -> None:
+    def __init__(
+        self, grades: NDArray[np.intp], pool: NDArray[np.intp], inverse_ratio: bool
+    ) -> None:
         self._grades = grades
         present = np.unique(grades[pool]).tolist()
         if len(present) < 2:

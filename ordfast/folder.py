@@ -80,6 +80,9 @@ class ModelFolder:
         data = self._read(name)
         if hashlib.sha256(data).hexdigest() != self.spec.checksums[name]:
             raise self.error(name, f"is damaged: it doesn't match its checksum in {SPEC}")
+        # ONNX names a file of weights under this key, and a runtime would read whichever it names.
+        if name.endswith(".onnx") and b"location" in data:
+            raise self.error(name, "points to another file, and must hold its weights itself")
         return data
 
     def tensors(self, name: str) -> Tensors:

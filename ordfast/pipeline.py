@@ -131,7 +131,9 @@ class Pipeline:
         return [(decisions, index) for index in range(len(decisions))]
 
     def _enqueue(self, task: _Task, waiting: deque[_Task], options: Options) -> None:
-        def ready(download: object = None) -> None:
+        def ready(download: Future[bytes] | None = None) -> None:
+            if download is not None and download.cancelled():
+                return
             waiting.append(task)
             try:
                 self._pool.submit(self._work, waiting, options)
@@ -139,7 +141,7 @@ class Pipeline:
                 task.outcome.set_exception(OrdfastError("this Grader has been closed"))
 
         if isinstance(task.item.content, Future):  # No worker sits waiting for the network.
-            task.item.content.add_done_callback(lambda done: done.cancelled() or ready())
+            task.item.content.add_done_callback(ready)
         else:
             ready()
 

@@ -47,6 +47,12 @@ def model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def corn_model(tmp_path_factory):
+    """The same with a head that has no decoder."""
+    return models.write_small_model(tmp_path_factory.mktemp("models") / "corn", head="corn")
+
+
+@pytest.fixture(scope="session")
 def grader(model):
     import ordfast
 

@@ -105,7 +105,7 @@ def _list(folder: str) -> Iterator[str]:
 
     A million names take 80 MB as strings, so they wait as sorted, compressed runs.
     """
-    runs = []
+    runs: list[list[bytes]] = []
     with os.scandir(folder) as scan:
         entries = (entry.name + "/" * _is_folder(entry) for entry in scan)
         while run := sorted(islice(entries, _RUN)):

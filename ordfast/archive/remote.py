@@ -110,8 +110,9 @@ class Download:
             check_bytes(filesystem.size(self.url) if self.size is None else self.size)
             return filesystem.cat_file(self.url)
         data = bytearray()
-        with filesystem.open(self.url, block_size=0) as stream:
-            check_bytes(stream.size or 0)
+        # Any size stops fsspec from asking for it first, which would double the requests.
+        with filesystem.open(self.url, block_size=0, size=1) as stream:
+            check_bytes(stream.r.content_length or 0)
             while chunk := stream.read(2**20):  # A server needn't say how much it will send.
                 data += chunk
                 check_bytes(len(data))
@@ -185,7 +186,7 @@ def _objects(start: str) -> Iterator[tuple[str, int]]:
 
 def _head(url: str, size: int) -> bytes:
     count = min(size, formats.HEAD_BYTES)
-    return _retried(lambda: _filesystem(url).cat_file(url, 0, count)) if count else b""
+    return _retried(lambda: _filesystem(url).cat_file(url, start=0, end=count)) if count else b""
 
 
 class _Reader(io.RawIOBase):

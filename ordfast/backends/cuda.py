@@ -264,7 +264,7 @@ class CudaBackend(Backend):
         greedy: bool,
         memory: Memory | None = None,
     ) -> NDArray[np.float32]:
-        """Grade `count` images at the device address `source`, once stream `after` has made them."""
+        """Grade `count` images at the device address `source`, once stream `after` has run."""
         site, records = self._site, slot.records[:count]
         with self._lock:
             site.stream.wait_for(after)

@@ -13,7 +13,7 @@ class LogitDecisions:
 
     def __init__(self, logits: NDArray[np.float32], spec: ModelSpec, greedy: bool) -> None:
         self.greedy, self.logits = greedy, logits
-        finite = np.isfinite(logits).all(1)
+        finite = np.asarray(np.isfinite(logits).all(1))
         values = np.where(finite[:, None], logits, 0).astype(float)
         scaled = values / spec.temperature
         if spec.head == "corn":

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import importlib
 import math
+import re
 from typing import Any, BinaryIO
 
+import numpy as np
 from PIL import ExifTags, Image, ImageFile
 
 from ..errors import InputError, require
@@ -59,6 +61,8 @@ def read(stream: BinaryIO, name: str, side: int, max_pixels: int) -> Picture:
             raise
         return deep.read_jpeg(stream, max_pixels)
     check_pixels(*image.size, max_pixels)
+    if kind == "PPM" and (picture := deep.read_ppm(image, stream)):
+        return picture
     extent = None
     if kind == "JPEG":
         wanted = math.ceil(side * _HEADROOM)
@@ -117,11 +121,13 @@ def _refuse_truncation(image: Any, stream: BinaryIO) -> None:
 
 
 def _read_heic(stream: BinaryIO, max_pixels: int) -> Picture:
-    import numpy as np
-
     heif = require("pillow_heif", "heic", "reading HEIC").open_heif(stream)
-    check_pixels(*heif.size, max_pixels)
-    # libheif has turned the picture already; its EXIF orientation only repeats that.
+    check_pixels(heif.size[0], heif.size[1], max_pixels)
+    # libheif has turned the picture by its boxes, if it has any, and EXIF only repeats those.
+    stream.seek(0)
+    turned = re.search(rb"\0\0\0\x09(?:irot|imir)", stream.read(2**20))
+    left = 1 if turned else deep.exif_orientation(heif.info.get("exif") or b"")
     if ";" in heif.mode:
-        return Picture(from_samples(np.asarray(heif)))
-    return Picture(Image.frombytes(heif.mode, heif.size, heif.data, "raw", heif.mode, heif.stride))
+        return Picture(from_samples(np.asarray(heif)), left)
+    image = Image.frombytes(heif.mode, heif.size, heif.data, "raw", heif.mode, heif.stride)
+    return Picture(image, left)

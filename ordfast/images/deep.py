@@ -53,10 +53,20 @@ def read_jpeg(stream: BinaryIO, max_pixels: int) -> Picture:
     check_pixels(width, height, max_pixels)
     if b"\xff\xd9" not in data[position:]:  # libjpeg would fill in the rest.
         raise InputError("damaged image: the file is truncated", "corrupt")
-    return Picture(from_samples(imagecodecs.jpeg8_decode(data)), _exif_orientation(exif))
+    return Picture(from_samples(imagecodecs.jpeg8_decode(data)), exif_orientation(exif))
 
 
-def _exif_orientation(data: bytes) -> int:
+def read_ppm(image: Any, stream: BinaryIO) -> Picture | None:
+    """A PPM that Pillow has opened, if it has 16-bit colour."""
+    codec, _, offset, arguments = image.tile[0]
+    if image.mode != "RGB" or codec != "ppm" or arguments[-1] != 65535:
+        return None
+    stream.seek(offset)
+    samples = np.frombuffer(stream.read(6 * image.width * image.height), ">u2")
+    return Picture(from_samples(samples.reshape(image.height, image.width, 3)))
+
+
+def exif_orientation(data: bytes) -> int:
     exif = Image.Exif()
     try:
         exif.load(data)

@@ -3,17 +3,14 @@ import subprocess
 import numpy as np
 import pytest
 from support.builds import cmake_build
-from support.decoder_cases import CASES, Case, reference
+from support.decoder_cases import CASES, PAPER, reference
 
 from ordfast import _native
 from ordfast.backends.decisions import TreeDecisions, native_weights
-from ordfast.spec import DecoderSpec
 
 each_isa = pytest.mark.parametrize("isa", _native.instruction_sets())
 each_precision = pytest.mark.parametrize("precision", ["fp32", "bf16"])
 each_schedule = pytest.mark.parametrize("greedy", [False, True], ids=["all-nodes", "greedy"])
-
-PAPER = Case("the-papers-size", 8, DecoderSpec(6, 512, 8, 2048), 9, 49)
 
 
 def decoder_for(want, isa, precision):

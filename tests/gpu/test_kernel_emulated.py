@@ -38,15 +38,17 @@ def test_any_number_of_multiprocessors(native, blocks, monkeypatch):
     want.check(decode(native, want, "fp16", True, device=1), True, "fp16")
 
 
-@pytest.mark.parametrize("reverse", ["0", "1"])
 @pytest.mark.parametrize("line", BARRIERS)
-def test_deleting_a_grid_barrier_fails(native, line, reverse, monkeypatch):
-    monkeypatch.setenv("EMULATOR_REVERSE", reverse)
+def test_deleting_a_grid_barrier_fails(native, line, monkeypatch):
     monkeypatch.setenv("EMULATOR_DELETE_LINE", str(line))
     want = reference(CASES[1])
-    records = decode(native, want, "fp32", False)
+    results = []
+    for reverse in "01":  # The two orders that the test of agreement runs.
+        monkeypatch.setenv("EMULATOR_REVERSE", reverse)
+        results.append(decode(native, want, "fp32", False))
     with pytest.raises(AssertionError):
-        want.check(records, False, "fp32")
+        for records in results:
+            want.check(records, False, "fp32")
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,7 @@ CASES = [
     Case("sigmoids-round-to-1", 8, DecoderSpec(2, 32, 4, 48), 24, 6, shift=120),
     Case("sigmoids-round-to-0", 8, DecoderSpec(2, 32, 4, 48), 24, 6, shift=-120),
 ]
+PAPER = Case("the-papers-size", 8, DecoderSpec(6, 512, 8, 2048), 9, 49)
 
 
 class Reference:

@@ -20,7 +20,7 @@ def spread_decisions(head, memory, gain=2.0):
             step_head.weight[grades] *= scale[:, None]
 
 
-def small_model(grades=("0", "1", "2", "3", "4")):
+def small_model(grades=("0", "1", "2", "3", "4"), head="ord2seq"):
     import torch
 
     from ordfast.nn import OrdinalModel
@@ -30,6 +30,7 @@ def small_model(grades=("0", "1", "2", "3", "4")):
     model = OrdinalModel(
         grades,
         "test_resnet",
+        head=head,
         preprocessing=Preprocessing(size=48),
         decoder=DecoderSpec(2, 32, 4, 48),
         encoder_layers=1,
@@ -39,12 +40,37 @@ def small_model(grades=("0", "1", "2", "3", "4")):
         for _ in range(30):  # Gives the batch norms their statistics.
             model.encoder(pixels)
         model.eval()
-        spread_decisions(model.head, model.encoder(pixels), gain=1.0)
+        if head == "ord2seq":
+            spread_decisions(model.head, model.encoder(pixels), gain=1.0)
+        else:
+            logits, output = model(pixels).logits, model.head.output
+            output.bias[:] = (output.bias - logits.mean(0)) / logits.std(0) + (head == "corn")
+            output.weight /= logits.std(0)[:, None]
     model.head.temperature = 1.3
     return model
 
 
-def write_small_model(folder):
+def write_small_model(folder, **options):
     import ordfast.train
 
-    return ordfast.train.export(small_model(), folder)
+    return ordfast.train.export(small_model(**options), folder)
+
+
+def write_preset(folder, preset, grades=8, **settings):
+    """A preset at its real size with random weights, which is all that speed depends on."""
+    import ordfast.train
+    import torch
+    from ordfast.train.recipe import make_recipe
+
+    torch.manual_seed(0)
+    model = make_recipe({"preset": preset, **settings}).new_model(
+        [str(n) for n in range(grades)], False
+    )
+    size = model.preprocessing.size
+    pixels = torch.from_numpy(np.stack([picture(seed, (size, size)) for seed in range(8)]))
+    with torch.no_grad():
+        for module in model.modules():
+            if isinstance(module, torch.nn.BatchNorm2d):
+                module.momentum = 1.0
+        model.encoder(pixels)  # Gives the batch norms their statistics.
+    return ordfast.train.export(model.eval(), folder)

@@ -1,0 +1,199 @@
+import os
+import random
+import struct
+import tracemalloc
+import zipfile
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.archives import tarred, zipped
+from support.commands import ordfast, python, rows_of
+from support.pictures import png
+from support.rows import assert_same_grades, codes, ids
+
+from ordfast.archive import folders, names
+from ordfast.archive.sources import Sources
+
+MEMBERS = {f"set/{seed}.png": png(seed) for seed in range(8)}
+MESSY = {
+    "a.JPG": png(1),
+    "b.v2.jfif": png(2),
+    "no_extension": png(3),
+    "sub/1.2.840.113619": png(4),
+    "._a.JPG": b"\0\5\x16\7",
+    "__MACOSX/c.png": png(),
+    ".DS_Store": b"",
+    ".cache/d.png": png(),
+    "Thumbs.db": b"",
+    "notes.txt": b"notes",
+    "inner.zip": zipped(MEMBERS),
+    "README": b"text",
+}
+PACKERS = {
+    "a.zip": zipped,
+    "stored.ZIP": lambda members: zipped(members, zipfile.ZIP_STORED),
+    "a.tar": tarred,
+    "a.tar.gz": lambda members: tarred(members, "w:gz"),
+    "a.tar.bz2": lambda members: tarred(members, "w:bz2"),
+    "a.txz": lambda members: tarred(members, "w:xz"),
+    "download": zipped,
+}
+
+
+@pytest.fixture(autouse=True)
+def _in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(files, root="."):
+    for name, data in files.items():
+        Path(root, name).parent.mkdir(parents=True, exist_ok=True)
+        Path(root, name).write_bytes(data)
+
+
+def listed(*inputs):
+    sources = Sources()
+    return [item.id for text in inputs for item in sources.expand(text)]
+
+
+@pytest.mark.parametrize("name", ["folder", *PACKERS])
+def test_images_get_rows_and_the_rest_is_counted(grader, name):
+    write(MESSY, name) if name == "folder" else write({name: PACKERS[name](MESSY)})
+    rows, sources = grader.predict(name), Sources()
+    assert ids(rows) == [f"{name}/{member}" for member in list(MESSY)[:4]]
+    assert_same_grades(rows, grader.predict(map(png, range(1, 5))))
+    assert len(list(sources.expand(name))) == 4
+    assert sources.skipped == Counter({"hidden": 5, ".txt": 1, ".zip": 1, "no extension": 1})
+
+
+def test_webdataset_shards_by_glob_keep_their_ids_apart_and_extract_nothing():
+    sample = {"0.cls": b"3", "0.left.png": png(), "../up.png": png(), "/root.png": png()}
+    write({f"shards/{n}.tar": tarred(sample) for n in (1, 0)})
+    inside = ("0.left.png", "../up.png", "root.png")
+    assert listed("shards/*.tar") == [f"shards/{n}.tar/{m}" for n in (0, 1) for m in inside]
+    assert sorted(map(str, Path().rglob("*"))) == ["shards", "shards/0.tar", "shards/1.tar"]
+
+
+def test_overlapping_inputs_give_one_row_a_file():
+    write(MEMBERS | {"set/deep/x.png": png(), "a.zip": zipped({"y.png": png()})})
+    os.symlink("set", "link")
+    inputs = ["set/3.png", "set/deep", "set", "./set/", "link", "**/*.png", "a.zip", "*.zip"]
+    for seed in range(20):
+        found = listed(*random.Random(seed).sample(inputs, len(inputs)))
+        assert sorted(Path(name).stem for name in found) == [*"01234567xy"]
+
+
+def test_a_path_that_exists_wins_over_a_glob():
+    write({"Photos [2019]/a.png": png(), "Photos 2/b.png": png()})
+    assert listed("Photos [2019]") == listed("Photos [2019]/*.png") == ["Photos [2019]/a.png"]
+    assert listed("Photos [2-3]") == ["Photos 2/b.png"]
+
+
+def test_loops_pipes_and_files_that_vanish_never_hang(grader):
+    write(MEMBERS)
+    os.symlink(".", "set/loop")
+    os.symlink("self.png", "set/self.png")
+    os.symlink("gone", "set/dangling.png")
+    os.mkfifo("set/pipe.png")
+    assert codes(grader.predict("set")[8:]) == {
+        "set/dangling.png": "unreachable",
+        "set/pipe.png": "unsupported",
+        "set/self.png": "unreachable",
+    }
+    assert len(listed("set/**/?.png")) == 8
+
+
+def test_a_large_folder_is_walked_in_sorted_order():
+    every = [f"{n * 7919 % 9001}.png" for n in range(9001)]
+    write(dict.fromkeys(every, b""))
+    assert [path for path, _ in folders.walk(".", Counter())] == sorted(every)
+
+
+@given(st.binary(min_size=1) | st.text(r"\xe9f").map(str.encode))
+def test_any_name_has_a_valid_id_that_leads_back_to_it(raw):
+    name = os.fsdecode(raw)
+    assert names.original(names.printable(name).encode().decode()) == name
+
+
+def test_a_tar_is_read_in_constant_memory():
+    def peak(count):
+        write({"a.tar": tarred({f"{n}.png": b"x" for n in range(count)})})
+        tracemalloc.start()
+        assert sum(1 for _ in Sources().expand("a.tar")) == count
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(300) + 100_000 > peak(3000)
+
+
+@pytest.mark.parametrize("mode", ["w", "w:gz"])
+def test_a_tar_that_is_cut_off_anywhere_says_so(grader, mode):
+    whole, want = tarred(MEMBERS, mode), grader.predict(list(MEMBERS.values()))
+    after_three = sum(512 + -(-len(png(seed)) // 512) * 512 for seed in range(3))
+    for end in (after_three, after_three + 100, after_three + 900):
+        write({"a.tar": whole[:end]})
+        rows = grader.predict("a.tar")
+        graded = [row for row in rows if not row.error]
+        assert_same_grades(graded, want[: len(graded)])
+        assert (rows[-1].id, rows[-1].error_code) == ("a.tar", "corrupt")
+
+
+@pytest.mark.parametrize(
+    ("offset", "value", "code", "message"),
+    [
+        (8, 1, "unsupported", "password"),
+        (10, 9, "unsupported", "Deflate64"),
+        (16, 0, "corrupt", "CRC"),
+    ],
+)
+def test_a_zip_member_that_cannot_be_read_spares_the_rest(grader, offset, value, code, message):
+    data = bytearray(zipped(MEMBERS))
+    struct.pack_into("<H", data, data.index(b"PK\1\2") + offset, value)
+    write({"a.zip": data})
+    first, *rest = grader.predict("a.zip")
+    assert first.error_code == code
+    assert message in first.error
+    assert_same_grades(rest, grader.predict(list(MEMBERS.values())[1:]))
+
+
+def test_input_past_a_limit_takes_no_memory():
+    honest, lying = (bytearray(zipped({"a.png": png() + bytes(2**27)})) for _ in range(2))
+    for data, size in ((honest, 2**32 - 2), (lying, 5000)):
+        struct.pack_into("<I", data, data.index(b"PK\1\2") + 24, size)
+    write({"honest.zip": honest, "lying.zip": lying, "huge.png": png()})
+    os.truncate("huge.png", 2**32)
+    done = python("""
+import ordfast, tracemalloc
+grader = ordfast.load()
+tracemalloc.start()
+rows = grader.predict(["honest.zip", "lying.zip", "huge.png"], on_error="record")
+print(*(row.error_code for row in rows), tracemalloc.get_traced_memory()[1] < 2**24)
+""")
+    assert done.stdout.split() == ["too_large", "corrupt", "too_large", "True"]
+
+
+def test_a_list_as_people_save_it_in_a_file_or_a_pipe():
+    write(MEMBERS | {"caf\xe9 1.png": png()})
+    text = "\ufeffset/1.png\r\n\r\n caf\xe9 1.png \r\nset/1.png\r\ngone.png".encode()
+    write({"paths": text})
+    for arguments, given_text in [(["--list", "paths"], b""), (["-"], text)]:
+        rows = rows_of(ordfast("grade", *arguments, input=given_text, status=3).stdout)
+        assert [(row["id"], row["error_code"]) for row in rows] == [
+            ("set/1.png", ""),
+            ("caf\xe9 1.png", ""),
+            ("gone.png", "unreachable"),
+        ]
+
+
+def test_shards_add_up_to_the_whole(photos):
+    write({"a.zip": zipped(MEMBERS)})
+    whole, *shards = (
+        rows_of(ordfast("grade", photos, "a.zip", "--shard", shard).stdout)
+        for shard in ("0/1", "0/2", "1/2")
+    )
+    assert all(shards) and len(whole) == 20
+    assert sorted(shards[0] + shards[1], key=whole.index) == whole

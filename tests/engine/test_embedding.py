@@ -1,0 +1,95 @@
+"""How ordfast behaves as a guest in another program."""
+
+import os
+import shutil
+import subprocess
+import threading
+
+import pytest
+from support.commands import ORDFAST, python
+from support.pictures import png
+
+import ordfast
+
+
+def test_grading_is_silent_imports_no_torch_and_changes_no_setting(photos):
+    (photos / "cut.png").write_bytes(png()[:99])
+    done = python("""
+import logging, os, signal, sys, warnings
+import numpy
+from PIL import Image, ImageFile
+
+def settings():
+    return (Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES, dict(os.environ),
+            list(warnings.filters), list(logging.root.handlers), numpy.geterr(),
+            signal.getsignal(signal.SIGINT), numpy.random.get_state()[1].tolist())
+
+Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = 10, True
+before = settings()
+import ordfast
+assert "openvino" not in sys.modules
+rows = ordfast.predict("photos", device="cpu")
+assert [row.error_code for row in rows] == [None] * 12 + ["corrupt"], rows
+assert settings() == before
+assert not {"torch", "openvino_telemetry", "openvino.tools.ovc"} & set(sys.modules)
+import openvino
+assert "CPU" in openvino.Core().available_devices
+""")
+    assert done.stdout == done.stderr == ""
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="strace isn't installed")
+def test_grading_opens_no_connection_and_leaves_the_home_folder_empty(photos, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    trace = "strace -f -qq -o trace -e trace=connect,sendto,sendmsg,execve".split()
+    command = [*trace, *ORDFAST, "grade", "photos", "--device", "cpu"]
+    subprocess.run(command, env={"HOME": str(home), "PATH": os.environ["PATH"]}, check=True)
+    calls = (tmp_path / "trace").read_text()
+    assert "execve" in calls
+    assert "AF_INET" not in calls
+    assert not list(home.iterdir())
+
+
+def test_a_home_that_cannot_be_written_is_no_obstacle(photos):
+    code = "import ordfast; print(len(ordfast.predict('photos')))"
+    assert python(code, env={"HOME": "/proc/nowhere"}).stdout == "12\n"
+
+
+def test_a_fork_works_before_a_model_is_loaded_and_fails_clearly_after(photos):
+    done = python("""
+import os, ordfast
+
+def in_a_child():
+    if os.fork() == 0:
+        try:
+            print(len(ordfast.predict("photos")), flush=True)
+        except ordfast.BackendError as error:
+            print(error, flush=True)
+        os._exit(0)
+    os.wait()
+
+in_a_child()
+ordfast.predict("photos")
+in_a_child()
+print(len(ordfast.predict("photos")))
+""")
+    before, after, parent = done.stdout.splitlines()
+    assert (before, parent) == ("12", "12")
+    assert "forked after a model was loaded" in after
+
+
+def test_abandoned_streams_leave_no_thread_or_work_behind(model):
+    before = set(threading.enumerate())
+    with ordfast.load(model, threads=2) as grader:
+        streams = [grader.stream([png()] * 500) for _ in range(20)]
+        first = {next(stream).grade for stream in streams}
+        del streams[:10]
+        assert first == {grader.predict(png())[0].grade}
+    assert set(threading.enumerate()) <= before
+
+
+def test_a_program_ends_with_a_stream_still_open(photos):
+    code = (
+        "import itertools, ordfast; rows = ordfast.load().stream(itertools.repeat('photos/00.png'))"
+    )
+    assert python(f"{code}; print(next(rows).id)").stdout == "photos/00.png\n"

@@ -6,7 +6,7 @@ SOURCES := pyproject.toml setup.py CMakeLists.txt $(shell find csrc -type f)
 EXTRAS := train,int8,dicom,heic,ray,remote,dev,cuda-dev
 export INPUT MODEL
 
-.PHONY: run test lint bench gpu-check
+.PHONY: run test lint bench gpu-check wheels
 
 run: $(VENV)/.base
 	@$(BIN)/ordfast grade "$${INPUT:-samples}" --model "$${MODEL:-builtin:sharpness-v1}"
@@ -25,6 +25,12 @@ bench: $(VENV)/.dev
 # Uses the Python that it is given, with no network and no virtual environment.
 gpu-check:
 	$(PYTHON) scripts/gpu_check.py
+
+# For a GPU machine that has no network: GPU_PYTHON is its version of Python.
+GPU_PYTHON ?= 3.12
+wheels:
+	$(PYTHON) -m pip download --dest wheels --only-binary=:all: --python-version $(GPU_PYTHON) \
+		--platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 msgspec
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

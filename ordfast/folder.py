@@ -22,6 +22,8 @@ ENCODER = "encoder.onnx"
 WEIGHTS = "weights.safetensors"
 PROBE = "probe.safetensors"
 FILES = (ENCODER, WEIGHTS, PROBE)
+INT8_FILES = ("encoder.int8.xml", "encoder.int8.bin", "probe.int8.safetensors")
+INT8_GRAPH, INT8_WEIGHTS, INT8_PROBE = INT8_FILES
 
 _BUILTIN = Path(__file__).parent / "builtin"
 _MAX_SPEC_BYTES = 2**22
@@ -66,7 +68,9 @@ class ModelFolder:
             self.spec = msgspec.json.decode(text, type=ModelSpec)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise self.error(SPEC, f"is not valid: {one_line(error)}") from error
-        for name in FILES:
+        self.has_int8 = INT8_GRAPH in self.spec.checksums
+        self.files = FILES + INT8_FILES * self.has_int8
+        for name in self.files:
             if name not in self.spec.checksums:
                 raise self.error(SPEC, f"has no checksum for {name}")
         self.tree = Tree.of(len(self.spec.grades), self.spec.tree)
@@ -106,6 +110,15 @@ class ModelFolder:
             if not count or key not in probe or probe[key].shape != (count, *shape):
                 raise self.error(SPEC, f"doesn't fit the {key} in {PROBE}")
         return probe
+
+    @cached_property
+    def int8_probe(self) -> NDArray[Any]:
+        """What the int8 encoder gave for the probe's pixels when it was made."""
+        name = self.spec.output_name
+        output = self.tensors(INT8_PROBE).get(name)
+        if output is None or output.shape != self.probe[name].shape:
+            raise self.error(SPEC, f"doesn't fit the {name} in {INT8_PROBE}")
+        return output
 
     def _read(self, name: str, limit: int | None = None) -> bytes:
         path = self.path / name

@@ -45,7 +45,7 @@ class Grader:
         folder = ModelFolder(model)
         choice = {"device": device, "backend": backend, "precision": precision}
         self._arguments = {**choice, **counts, "lone_images": lone_images}
-        self._model = folder.name if folder.name.startswith("builtin:") else str(folder.path)
+        self.model = folder.name if folder.name.startswith("builtin:") else str(folder.path)
         self.spec = folder.spec
         self.grades, self.model_id = folder.spec.grades, folder.model_id
         self.threads = threads or thread_budget()
@@ -114,7 +114,7 @@ class Grader:
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(Grader, self._model, **self._arguments), ()  # type: ignore[arg-type]
+        return functools.partial(Grader, self.model, **self._arguments), ()  # type: ignore[arg-type]
 
     def __repr__(self) -> str:
         return f"<Grader {self.description}>"

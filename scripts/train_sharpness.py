@@ -15,13 +15,13 @@ from pathlib import Path
 
 import numpy as np
 import typer
+from ordfast.train.labels.folders import images_under
+from ordfast.train.metrics import Outcomes
 from PIL import Image, ImageFilter
 from sharpness_pictures import GRADES, SIGMAS, SIZE, draw_sigma, sharp_picture, spoil
 
 import ordfast
 from ordfast.folder import FILES, SPEC
-from ordfast.train.labels.folders import images_under
-from ordfast.train.metrics import score as score_rows
 
 SEED = 0
 SCENES = {"train": 5000, "val": 250}
@@ -56,6 +56,8 @@ def train(work: Path) -> None:
         image_size=SIZE,
         enlarge=False,
         shift=0.0,
+        batch_size=32,
+        averaging=0.0,
         decoder_layers=2,
         width=64,
         heads=4,
@@ -73,7 +75,7 @@ def train(work: Path) -> None:
 
 @app.command()
 def score(photos: Path, limit: int = 200) -> None:
-    """Each photograph is taken as sharp, and blurred at its own size to the middle of each grade."""
+    """Each photograph is taken as sharp, and blurred to the middle of each grade."""
     sigmas = [(high * low) ** 0.5 for high, low in pairwise(SIGMAS)]
     paths = images_under(photos)
     rows = []
@@ -85,9 +87,8 @@ def score(photos: Path, limit: int = 200) -> None:
             rows.extend(grader.predict(photo.filter(blur) for blur in blurs))
     truth = np.arange(len(rows)) % len(GRADES)
     predicted = np.array([row.grade_index for row in rows])
-    scores = score_rows(truth, predicted, [row.probabilities for row in rows])
+    scores = Outcomes(truth, predicted, [row.probabilities for row in rows]).scores()
     ladders = np.reshape([row.score for row in rows], (-1, len(GRADES)))
-    scores["within_one"] = float(np.mean(np.abs(truth - predicted) <= 1))
     scores["ranked_right"] = float(np.mean((np.diff(ladders) > 0).all(1)))
     print(json.dumps(scores))
 

@@ -14,21 +14,17 @@ if TYPE_CHECKING:
 __all__ = ["export", "fit"]
 
 _MODULES = {"export": ".exporting", "fit": ".fitting"}
-_NEEDED = (
-    "torch",
-    "timm",
-    "onnx",
-    "onnxscript",
-    "accelerate",
-    "pytorch_msssim",
-    "scipy",
-    "tensorboard",
-)
+_TO_EXPORT = ("torch", "timm", "onnx", "onnxscript")
+_TO_TRAIN = (*_TO_EXPORT, "accelerate", "pytorch_msssim", "scipy", "tensorboard")
+
+
+def require_training(modules: tuple[str, ...] = _TO_TRAIN) -> None:
+    for module in modules:
+        require(module, "train", "training")
 
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    for module in _NEEDED:
-        require(module, "train", "training")
+    require_training(_TO_EXPORT if name == "export" else _TO_TRAIN)
     return getattr(importlib.import_module(_MODULES[name], __name__), name)

@@ -1,16 +1,12 @@
-"""Writing a model folder."""
+"""A PyTorch model as the files of a model folder."""
 
 from __future__ import annotations
 
 import copy
-import hashlib
 import logging
-import os
-import tempfile
 import warnings
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import safetensors.torch
 import torch
@@ -18,9 +14,10 @@ from PIL import Image
 from torch import Tensor
 
 from ordfast import folder
-from ordfast.errors import InputError, ModelError, one_line
+from ordfast.errors import ModelError, one_line
 from ordfast.nn import OrdinalModel
 
+from .folder_writing import check_destination, staged, write_files
 from .labels import PathName
 
 
@@ -35,43 +32,9 @@ def export(model: OrdinalModel, out: PathName, *, overwrite: bool = False) -> Pa
         folder.WEIGHTS: _pack(model.weights()),
         folder.PROBE: _pack(probe),
     }
-    checksums = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
-    spec = msgspec.structs.replace(model.spec, checksums=checksums)
-    # One line for each key keeps the tree readable.
-    lines = [
-        b"  %s: %s"
-        % (msgspec.json.encode(key), msgspec.json.format(msgspec.json.encode(value), indent=0))
-        for key, value in msgspec.structs.asdict(spec).items()
-    ]
-    files[folder.SPEC] = b"{\n%s\n}\n" % b",\n".join(lines)
-
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch:
-        new = Path(scratch, "new")
-        new.mkdir()
-        for name, data in files.items():
-            with open(new / name, "wb") as stream:
-                stream.write(data)
-                stream.flush()
-                os.fsync(stream.fileno())
-        folder.ModelFolder(new)  # What can't be read back must not replace anything.
-        if out.exists():
-            for entry in out.iterdir():  # A card or notes that were kept with the old model.
-                if entry.name not in files:
-                    entry.rename(new / entry.name)
-            out.rename(Path(scratch, "old"))
-        new.rename(out)
+    with staged(out) as new:
+        write_files(new, model.spec, files)
     return out
-
-
-def check_destination(out: Path, overwrite: bool) -> None:
-    """Only an empty folder, or with `overwrite` another model, may be replaced."""
-    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
-        return
-    if not (out / folder.SPEC).exists():
-        raise InputError(f"{out} exists and isn't a model folder: choose another --out")
-    if not overwrite:
-        raise InputError(f"{out} already holds a model: pass --overwrite to replace it")
 
 
 def _pack(tensors: dict[str, Tensor]) -> bytes:

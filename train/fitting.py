@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -21,11 +21,13 @@ from rich.table import Table
 from torch.utils.tensorboard import SummaryWriter
 
 from ordfast.errors import InputError
-from ordfast.nn import OrdinalModel
 from ordfast.tree import Tree
 
-from .exporting import check_destination, export
-from .labels import SPLITS, Dataset, PathName, problem, read_labels, with_validation
+from .exporting import export
+from .folder_writing import check_destination
+from .labels import SPLITS, Dataset, PathName, problem, read_labels
+from .labels.leaks import leaks, write_splits
+from .labels.splits import with_validation
 from .loop import Trainer
 from .pixels import PixelCache, decode_all
 from .recipe import Recipe, make_recipe
@@ -41,7 +43,8 @@ def fit(
     *,
     labels: PathName | None = None,
     grades: Sequence[str] | None = None,
-    preset: str = "default",
+    columns: Mapping[str, str] | None = None,
+    votes: str = "median",
     resume: bool = False,
     overwrite: bool = False,
     progress: bool = True,
@@ -49,29 +52,51 @@ def fit(
 ) -> Path:
     """Train on class folders or a label file, and write the model folder `out`.
 
-    `settings` are fields of `Recipe`, such as `backbone`, `epochs` and `seed`. The checkpoint, logs
-    and splits go in `OUT.run`. Returns `out`.
+    `settings` are fields of `Recipe`, such as `preset`, `backbone`, `epochs` and `seed`. The
+    checkpoint, logs and splits go in `OUT.run`. Returns `out`.
     """
-    recipe = make_recipe(preset, settings)
+    recipe = make_recipe(settings)
+    dataset = read_labels(data, labels, grades, columns=columns, votes=votes)
+    return fit_dataset(dataset, recipe, out, resume=resume, overwrite=overwrite, progress=progress)
+
+
+def new_accelerator() -> Accelerator:
+    # Some backbones keep layers that their feature maps don't pass through.
+    distributed = DistributedDataParallelKwargs(find_unused_parameters=True)
+    return Accelerator(cpu=not torch.cuda.is_available(), kwargs_handlers=[distributed])
+
+
+def new_console(shown: bool) -> Console:
+    return Console(stderr=True, quiet=not shown, markup=False, emoji=False, soft_wrap=True)
+
+
+def fit_dataset(
+    dataset: Dataset,
+    recipe: Recipe,
+    out: PathName,
+    *,
+    resume: bool,
+    overwrite: bool,
+    progress: bool = True,
+) -> Path:
     out = Path(out).resolve()
     run = Run(out)
     continuing = resume and run.checkpoint.exists()
     if run.checkpoint.exists() and not (resume or overwrite or out.exists()):
         raise InputError(f"{run.folder} holds an unfinished run: pass --resume or --overwrite")
     check_destination(out, overwrite or continuing)
-    dataset = read_labels(data, labels, grades and [str(grade) for grade in grades])
     Tree.of(len(dataset.grades), recipe.tree)
     dataset = with_validation(dataset, recipe.validation_share, recipe.seed)
 
-    # Some backbones keep layers that their feature maps don't pass through.
-    distributed = DistributedDataParallelKwargs(find_unused_parameters=True)
-    accelerator = Accelerator(cpu=not torch.cuda.is_available(), kwargs_handlers=[distributed])
+    accelerator = new_accelerator()
     leads = accelerator.is_main_process
-    console = Console(stderr=True, quiet=not (progress and leads), markup=False, soft_wrap=True)
+    console = new_console(progress and leads)
     _describe(dataset, console)
     torch.manual_seed(recipe.seed)
-    model = _new_model(dataset, recipe, recipe.pretrained and recipe.epochs != 0 and not continuing)
-    model.training_record = {"preset": preset, "recipe": msgspec.to_builtins(recipe)}
+    model = recipe.new_model(
+        dataset.grades, recipe.pretrained and recipe.epochs != 0 and not continuing
+    )
+    model.training_record = {"recipe": msgspec.to_builtins(recipe)}
     if recipe.epochs != 0:
         accelerator.wait_for_everyone()  # All have looked at the folders before one changes them.
         with ExitStack() as cleanup:
@@ -80,12 +105,16 @@ def fit(
                 cleanup.callback(run.pixels.unlink, missing_ok=True)
                 if not continuing:
                     run.clear()
-                run.write_splits(dataset)
+                write_splits(dataset, run.folder)
             dataset = _decode(dataset, recipe, run, accelerator, console)
             trainer = Trainer(model, recipe, dataset, PixelCache(run.pixels, recipe), accelerator)
             if continuing and (state := run.load(recipe, dataset)):
                 trainer.restore(state)
                 console.print(f"Resuming at step {trainer.step:,} of {trainer.steps:,}")
+            count = accelerator.num_processes
+            console.print(
+                f"Training on {accelerator.device.type}" + f", in {count} processes" * (count > 1)
+            )
             _train(trainer, run, recipe, dataset, console, leads)
         _keep_best(trainer, dataset)
         console.print(f"Keeping epoch {trainer.best['epoch']}")
@@ -94,23 +123,6 @@ def fit(
         console.print(f"Wrote {out}")
     accelerator.wait_for_everyone()
     return out
-
-
-def _new_model(dataset: Dataset, recipe: Recipe, pretrained: bool) -> OrdinalModel:
-    return OrdinalModel(
-        dataset.grades,
-        recipe.backbone,
-        head=recipe.head,
-        stage=recipe.stage,
-        one_pass=recipe.one_pass,
-        preprocessing=recipe.preprocessing,
-        decoder=recipe.decoder,
-        encoder_layers=recipe.encoder_layers,
-        tree=recipe.tree,
-        alpha=recipe.alpha,
-        dropout=recipe.dropout,
-        pretrained=pretrained,
-    )
 
 
 def _lock(run: Run) -> filelock.AcquireReturnProxy:
@@ -126,9 +138,12 @@ def _describe(dataset: Dataset, console: Console) -> None:
     table = Table("grade", *SPLITS, box=None)
     for grade in dataset.grades:
         table.add_row(grade, *(f"{counts[split, grade]:,}" for split in SPLITS))
+    console.print(f"Labels from {dataset.label_file or 'class folders'}")
     console.print(table)
     unseen = [grade for grade in dataset.grades if not counts["train", grade]]
-    for text in dataset.problems + problem("grades with no training images", unseen):
+    for text in (
+        dataset.problems + leaks(dataset) + problem("grades with no training images", unseen)
+    ):
         console.print(f"Warning: {text}")
 
 

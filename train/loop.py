@@ -23,7 +23,7 @@ from .augment import augment
 from .batches import Batches, Indices
 from .cig import ReferenceSampler
 from .labels import Dataset
-from .metrics import score
+from .metrics import Outcomes
 from .objective import Objective
 from .pixels import PixelCache
 from .recipe import Recipe
@@ -140,11 +140,13 @@ class Trainer:
 
         def scores_at(temperature: float) -> dict[str, Any]:
             probabilities = model.head.distribution(self._tensor(margins).double(), temperature)
-            return score(truth, predicted, probabilities.cpu())
+            return Outcomes(truth, predicted, probabilities.cpu()).scores()
 
         found = minimize_scalar(lambda t: scores_at(math.exp(t))["log_loss"], bounds=(-3, 3))
         temperature = round(math.exp(found.x), 4)
-        scores = scores_at(temperature)
+        scores = {
+            name: value for name, value in scores_at(temperature).items() if value is not None
+        }
         if not self.best or scores["log_loss"] < self.best["scores"]["log_loss"]:
             self.best = {
                 "epoch": self.step // self.steps_per_epoch,

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
@@ -14,18 +14,23 @@ from msgspec import Meta
 from ordfast.errors import InputError, one_line
 from ordfast.spec import DecoderSpec, Fit, Head, Heads, Preprocessing, Side, Width
 
+if TYPE_CHECKING:
+    from ordfast.nn import OrdinalModel
+
 Count = Annotated[int, Meta(ge=0)]
 Rate = Annotated[float, Meta(gt=0, le=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Weight = Annotated[float, Meta(ge=0, le=1000)]
 
-_DEFAULT_STEPS = 1450  # Half an hour on two cores with bf16, for the default backbone.
+_DEFAULT_BACKBONE = "resnet18.a1_in1k"
+_DEFAULT_IMAGES = 35_000  # Seen in all: under 45 minutes on two cores, for the default backbone.
 
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The defaults fine-tune a ResNet-18 under a compact decoder. docs/training.md explains each."""
+    """docs/training.md explains each setting, and how the defaults were chosen."""
 
-    backbone: str = "resnet18.a1_in1k"
+    preset: str = "default"  # Where the other values began.
+    backbone: str = _DEFAULT_BACKBONE
     pretrained: bool = True
     stage: Count | None = None
     head: Head = "ord2seq"
@@ -51,12 +56,12 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     balance: Share = 0.0
 
     epochs: Count | None = None
-    batch_size: Annotated[int, Meta(ge=2)] = 32
+    batch_size: Annotated[int, Meta(ge=2)] = 16
     learning_rate: Rate = 1e-3
     head_learning_rate: Rate = 3e-4
     weight_decay: Share = 0.05
     schedule: Literal["one_cycle", "constant"] = "one_cycle"
-    averaging: Share = 0.0
+    averaging: Share = 0.1
     mixed_precision: bool = True
     validation_share: Annotated[float, Meta(gt=0, lt=1)] = 0.15
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
@@ -88,11 +93,29 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def preprocessing(self) -> Preprocessing:
         return Preprocessing(self.image_size, self.fit, self.margin, self.enlarge)
 
+    def new_model(self, grades: Sequence[str], pretrained: bool) -> OrdinalModel:
+        from ordfast.nn import OrdinalModel
+
+        return OrdinalModel(
+            grades,
+            self.backbone,
+            head=self.head,
+            stage=self.stage,
+            one_pass=self.one_pass,
+            preprocessing=self.preprocessing,
+            decoder=self.decoder,
+            encoder_layers=self.encoder_layers,
+            tree=self.tree,
+            alpha=self.alpha,
+            dropout=self.dropout,
+            pretrained=pretrained,
+        )
+
     def epochs_for(self, steps_per_epoch: int) -> int:
         """Unless it is set: more passes for a small set, and fewer for a large one."""
         if self.epochs is not None:
             return self.epochs
-        return min(max(round(_DEFAULT_STEPS / steps_per_epoch), 5), 40)
+        return min(max(round(_DEFAULT_IMAGES / steps_per_epoch / self.batch_size), 5), 40)
 
     def rate_factor(self, step: int, steps: int) -> float:
         """One cycle warms up for a tenth of the steps, then follows a cosine to zero."""
@@ -131,14 +154,19 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
-def make_recipe(preset: str, settings: Mapping[str, Any]) -> Recipe:
+def make_recipe(settings: Mapping[str, Any]) -> Recipe:
+    """`settings` over the values of their `preset`."""
+    preset = str(settings.get("preset", "default"))
     if preset not in PRESETS:
         raise InputError(f"there is no preset {preset}; choose from {', '.join(PRESETS)}")
     if unknown := sorted(set(settings) - set(Recipe.__struct_fields__)):
         known = ", ".join(Recipe.__struct_fields__)
         raise InputError(f"there is no setting {unknown[0]}; the settings are {known}")
+    values = {**PRESETS[preset], **settings}
+    if values.get("backbone", _DEFAULT_BACKBONE) == _DEFAULT_BACKBONE:
+        values.setdefault("stage", 3)  # Finer tokens score higher, and it trains faster.
     try:
-        return msgspec.convert({**PRESETS[preset], **settings}, Recipe)
+        return msgspec.convert(values, Recipe)
     except msgspec.ValidationError as error:
         raise InputError(f"a setting is wrong: {error}") from error
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import shutil
@@ -16,6 +15,7 @@ from PIL import Image
 from ordfast.errors import InputError, one_line
 
 from .labels import Dataset
+from .labels.leaks import run_folder
 from .recipe import Recipe
 
 CHECKPOINT_VERSION = 1
@@ -23,7 +23,7 @@ CHECKPOINT_VERSION = 1
 
 class Run:
     def __init__(self, out: Path) -> None:
-        self.folder = out.with_name(f"{out.name}.run")
+        self.folder = run_folder(out)
         self.checkpoint = self.folder / "checkpoint.pt"
         self.logs = self.folder / "logs"
         self.sheets = self.folder / "generated"
@@ -39,17 +39,11 @@ class Run:
         self.sheets.mkdir(exist_ok=True)
         sheet.save(self.sheets / f"step-{step:06}.png")
 
-    def write_splits(self, dataset: Dataset) -> None:
-        rows = [
-            {"image": str(e.path), "label": e.grade, "split": e.split} for e in dataset.examples
-        ]
-        (self.folder / "splits.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
-
     def save(self, state: dict[str, Any], recipe: Recipe, dataset: Dataset) -> None:
         """Replace the checkpoint in one step, so that a kill leaves the old one or the new."""
         partial = self.checkpoint.with_suffix(".partial")
         with partial.open("wb") as stream:
-            header = {"format_version": CHECKPOINT_VERSION, "data": _fingerprint(dataset)}
+            header = {"format_version": CHECKPOINT_VERSION, "data": dataset.fingerprint()}
             torch.save({**header, "recipe": msgspec.to_builtins(recipe), **state}, stream)
             stream.flush()
             os.fsync(stream.fileno())
@@ -71,12 +65,6 @@ class Run:
             before, now = getattr(started, key), getattr(recipe, key)
             if json.dumps(before) != json.dumps(now):
                 raise InputError(f"can't resume: the run has {key} = {before}, not {now}")
-        if state["data"] != _fingerprint(dataset):
+        if state["data"] != dataset.fingerprint():
             raise InputError("can't resume: the images or labels have changed since the run began")
         return state
-
-
-def _fingerprint(dataset: Dataset) -> str:
-    """Of names and labels but not folders, so that a run can move to another machine."""
-    used = [(e.path.name, e.grade, e.split) for e in dataset.examples if e.split != "test"]
-    return hashlib.sha256(json.dumps([dataset.grades, used]).encode()).hexdigest()

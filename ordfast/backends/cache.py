@@ -9,10 +9,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import filelock
-import platformdirs
 
 
 def cache_folder() -> Path:
+    import platformdirs  # Here, since a machine that only runs `make gpu-check` may lack it.
+
     return Path(os.environ.get("ORDFAST_CACHE_DIR") or platformdirs.user_cache_dir("ordfast"))
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from ..errors import BackendError, InputError, MissingExtraError
 from . import cuda, probe
 from .base import Backend, Request, claim_process
-from .cpu import instruction_set
+from .cpu import CpuBackend
 
 BACKENDS = ("auto", "openvino", "tensorrt", "torch")
 PRECISIONS = ("auto", "fp32", "bf16", "fp16", "int8")
@@ -48,8 +48,12 @@ def _check_names(request: Request) -> None:
     ):
         if name not in known:
             raise BackendError(f"the {what} is one of {', '.join(known)}, not {name}")
-    if request.precision == "int8":
-        raise BackendError(f"{request.folder.name} has no int8 encoder")
+    if request.precision == "int8" and not request.folder.has_int8:
+        raise BackendError(
+            f"{request.folder.name} has no int8 encoder: `ordfast quantize` adds one"
+        )
+    if request.precision == "int8" and request.backend == "torch":
+        raise BackendError("int8 needs the openvino back end")
     if request.batch_size and request.batch_size > 4096:
         raise InputError("batch_size is at most 4096")
 
@@ -58,7 +62,7 @@ def _candidates(request: Request) -> Iterator[list[Maker]]:
     """For each back end that the request allows, its ways to run, the fastest first."""
     wanted = {"device": request.device, "backend": request.backend, "precision": request.precision}
     for_gpu = [v for v in wanted.values() if v.startswith("cuda") or v in ("tensorrt", "fp16")]
-    for_cpu = [v for v in wanted.values() if v in ("cpu", "openvino", "bf16")]
+    for_cpu = [v for v in wanted.values() if v in ("cpu", "openvino", "bf16", "int8")]
     if for_gpu and for_cpu:
         raise BackendError(f"{for_gpu[0]} is for GPUs and {for_cpu[0]} is for CPUs: choose one")
     if not for_cpu:
@@ -103,7 +107,7 @@ def _on_cpu(request: Request) -> list[Maker]:
 
         return OpenVinoBackend(request, precision)
 
-    fastest = ["bf16", "fp32"] if instruction_set().endswith("bf16") else ["fp32"]
-    return [
-        partial(make, p) for p in (fastest if request.precision == "auto" else [request.precision])
-    ]
+    fastest = [CpuBackend.fastest_float(), "fp32"]
+    fastest[:0] = ["int8"] * (request.folder.has_int8 and request.backend != "torch")
+    wanted = fastest if request.precision == "auto" else [request.precision]
+    return [partial(make, precision) for precision in dict.fromkeys(wanted)]

@@ -28,6 +28,7 @@ class CpuBackend(Backend):
 
     def __init__(self, request: Request, precision: str) -> None:
         self.precision = precision
+        self._float = self.fastest_float() if precision == "int8" else precision
         self.batch_size = request.batch_size or 8
         self._folder, self._threads = request.folder, request.threads
         isa = instruction_set()
@@ -35,16 +36,24 @@ class CpuBackend(Backend):
         self._decoder = None
         if request.folder.spec.decoder:
             weights = folder_weights(request.folder)
-            self._decoder = _native.CpuDecoder(weights, isa=isa, bf16=precision != "fp32")
+            self._decoder = _native.CpuDecoder(weights, isa=isa, bf16=self._float == "bf16")
+
+    @staticmethod
+    def fastest_float() -> str:
+        return "bf16" if instruction_set().endswith("bf16") else "fp32"
 
     @abstractmethod
     def encode(self, pixels: Sequence[Pixels], spread: bool = False) -> Memory: ...
 
     def run(self, pixels: Sequence[Pixels], greedy: bool, clock: Clock, spread: bool) -> Decisions:
         with clock("encoding"):
-            records = self.encode(pixels, spread)
+            memory = self.encode(pixels, spread)
         with clock("decoding"):
-            if self._decoder:
-                threads = self._threads if spread else 1
-                records = self._decoder.decode(records, greedy=greedy, threads=threads)
-            return read_records(records, self._folder, greedy)
+            return self.decode(memory, greedy, spread)
+
+    def decode(self, memory: Memory, greedy: bool, spread: bool) -> Decisions:
+        if self._decoder:
+            memory = self._decoder.decode(
+                memory, greedy=greedy, threads=self._threads if spread else 1
+            )
+        return read_records(memory, self._folder, greedy)

@@ -6,13 +6,14 @@ import importlib
 import queue
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from ..errors import BackendError, one_line
-from ..folder import ENCODER, SPEC
+from ..folder import ENCODER, INT8_GRAPH, INT8_WEIGHTS, SPEC
 from ..images import Pixels
 from .base import Memory, Request
 from .cpu import CpuBackend
@@ -21,22 +22,31 @@ _CONVERTER = "openvino.tools.ovc"
 _import_lock = threading.Lock()
 
 
+@contextmanager
+def hidden(module: str) -> Iterator[None]:
+    """Make the import of a module fail, unless the host program has imported it already."""
+    absent = sys.modules.setdefault(module, None) is None  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if absent:
+            del sys.modules[module]
+
+
 def import_openvino() -> Any:
     """Import OpenVINO without its model converter, whose import reports usage to a third party.
 
-    OpenVINO treats that import as optional, and None in `sys.modules` makes it fail. The host
-    program still gets the converter, the moment that it asks for it.
+    OpenVINO treats that import as optional. The host program still gets the converter, the moment
+    that it asks for it.
     """
     with _import_lock:
         if "openvino" in sys.modules:
             return importlib.import_module("openvino")
-        sys.modules[_CONVERTER] = None  # type: ignore[assignment]
         try:
-            openvino = importlib.import_module("openvino")
+            with hidden(_CONVERTER):
+                openvino = importlib.import_module("openvino")
         except ImportError as error:
             raise BackendError(f"OpenVINO can't be imported: {one_line(error)}") from error
-        finally:
-            del sys.modules[_CONVERTER]
 
         def attribute(name: str) -> Any:
             if name == "convert_model":
@@ -61,21 +71,22 @@ class OpenVinoBackend(CpuBackend):
         size = folder.spec.preprocessing.size
         self._shape = folder.spec.output_shape
         core = openvino.Core()
+        files = (INT8_GRAPH, INT8_WEIGHTS) if precision == "int8" else (ENCODER,)
         try:
-            model = core.read_model(folder.read(ENCODER))
+            model = core.read_model(*map(folder.read, files))
             model.reshape([1, size, size, 3])
         except RuntimeError as error:
-            raise folder.error(ENCODER, f"can't be loaded: {_cause(error)}") from error
+            raise folder.error(files[0], f"can't be loaded: {_cause(error)}") from error
         if len(model.outputs) != 1 or model.output().partial_shape != openvino.PartialShape(
             [1, *self._shape]
         ):
             raise folder.error(
-                ENCODER, f"doesn't give the {folder.spec.output_name} that {SPEC} describes"
+                files[0], f"doesn't give the {folder.spec.output_name} that {SPEC} describes"
             )
 
         def compile_for(streams: int) -> queue.SimpleQueue[Any]:
             settings = {
-                "INFERENCE_PRECISION_HINT": "f32" if precision == "fp32" else "bf16",
+                "INFERENCE_PRECISION_HINT": "f32" if self._float == "fp32" else "bf16",
                 "INFERENCE_NUM_THREADS": threads,
                 "NUM_STREAMS": streams,
                 "ENABLE_CPU_PINNING": False,  # Other processes may share these cores.

@@ -12,6 +12,7 @@ from ..clock import Clock
 from ..errors import BackendError
 from ..folder import ModelFolder
 from .base import Backend
+from .cpu import CpuBackend
 from .decisions import TreeDecisions
 from .logits import LogitDecisions
 
@@ -29,6 +30,7 @@ TOLERANCES = {
     "fp32": Tolerance(1e-3, 1e-3, 1e-3),
     "fp16": Tolerance(0.02, 0.03, 0.02),
     "bf16": Tolerance(0.08, 0.1, 0.08),
+    "int8": Tolerance(0.15, 0.1, 0.08),  # The encoder from its own stored output, not from fp32's.
 }
 
 
@@ -52,11 +54,17 @@ def check(backend: Backend, folder: ModelFolder) -> None:
         part = slice(start, start + backend.batch_size)
         pixels, want = list(probe["pixels"][part]), {k: v[part] for k, v in probe.items()}
         limit = tolerance.logits * max(1.0, float(np.abs(probe["logits"]).max()))
-        if "memory" in want:
-            error = _norms(backend.encode(pixels) - want["memory"]) / _norms(want["memory"])
-            demand("the memory is", error, tolerance.memory)
+        int8 = backend.precision == "int8"
+        if int8 or "memory" in want:
+            output = folder.int8_probe[part] if int8 else want["memory"]
+            error = _norms(backend.encode(pixels) - output) / _norms(output)
+            demand(
+                "the memory is" if "memory" in want else "the logits are", error, tolerance.memory
+            )
         for greedy in (False, True):
             decisions = backend.run(pixels, greedy, Clock(), greedy)
+            if int8 and isinstance(backend, CpuBackend):  # Only fp32's memory has known decisions.
+                decisions = backend.decode(want[folder.spec.output_name], greedy, greedy)
             if isinstance(decisions, LogitDecisions):
                 demand("the logits are", np.abs(decisions.logits - want["logits"]), limit)
                 stored = LogitDecisions(want["logits"], folder.spec, greedy).probabilities
@@ -68,7 +76,7 @@ def check(backend: Backend, folder: ModelFolder) -> None:
 
 
 def _norms(memory: NDArray[Any]) -> NDArray[Any]:
-    return np.sqrt(np.square(memory, dtype=float).sum((1, 2))) + 1e-12
+    return np.sqrt(np.square(memory, dtype=float).reshape(len(memory), -1).sum(1)) + 1e-12
 
 
 def _errors(

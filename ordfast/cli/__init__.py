@@ -11,7 +11,7 @@ import typer
 
 from .. import __version__
 from ..errors import OrdfastError, one_line
-from . import evaluate, explain, grade, info, report, train
+from . import compare, evaluate, explain, grade, info, quantize, report, train
 from .terminal import Interrupted, say
 
 app = typer.Typer(
@@ -23,7 +23,9 @@ app = typer.Typer(
 )
 app.command("grade")(grade.command)
 app.command("train")(train.command)
+app.command("compare")(compare.command)
 app.command("eval")(evaluate.command)
+app.command("quantize")(quantize.command)
 app.command("report")(report.command)
 app.command("explain")(explain.command)
 app.command("info")(info.command)

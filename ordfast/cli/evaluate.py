@@ -11,19 +11,18 @@ import typer
 from ..archive import tables
 from ..archive.output import write_whole
 from ..errors import InputError
+from ..folder import locate
 from ..results import columns
-from . import terminal
-from .terminal import AUTO, AsJson, Backend, Device, Model, Precision, Threads, harmless, say
+from . import labelled, terminal
+from .labelled import Column
+from .terminal import AUTO, AsJson, Backend, Device, Model, Precision, Threads, harmless, warn
 
 
 def command(
-    data: Annotated[
-        Path, typer.Argument(help="Class folders, a label file, or a folder of images.")
-    ],
+    context: typer.Context,
+    data: labelled.Data,
     model: Model,
-    labels: Annotated[
-        Path | None, typer.Option(help="A table with image and label columns.")
-    ] = None,
+    labels: labelled.Labels = None,
     split: Annotated[
         str | None, typer.Option(help="train, val, test or all. By default test, val or else all.")
     ] = None,
@@ -32,41 +31,77 @@ def command(
         Path | None, typer.Option("--output", "-o", help="Write each row, with its label.")
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="PAGE.html", callback=terminal.check_page, help="Write a page too."),
+    ] = None,
+    at_least: Annotated[
+        str | None, typer.Option(metavar="GRADE", help="Screen for this grade or higher.")
+    ] = None,
+    sensitivity: Annotated[
+        float | None, typer.Option(metavar="S", help="The share of those that must be flagged.")
+    ] = None,
+    minority: Annotated[
+        str | None, typer.Option(metavar="a,b", help="By default, grades with under an even share.")
+    ] = None,
     device: Device = "auto",
     backend: Backend = AUTO,
     precision: Precision = AUTO,
     threads: Threads = None,
+    image_column: Column = None,
+    label_column: Column = None,
+    split_column: Column = None,
+    subject_column: Column = None,
+    votes: labelled.Votes = labelled.VotesName.median,
 ) -> None:
     """Score a model on labelled images.
 
-    Example: ordfast eval knees/ --model knee-model --split test
+    Example: ordfast eval knees/ --model knee-model --split test --report knees.html
     """
-    from ordfast.train.evaluation import evaluate
+    from ordfast.train.evaluation import choose_examples, evaluate
 
+    from ..report.evaluation import evaluation_page
+
+    if (at_least is None) != (sensitivity is None):
+        raise typer.BadParameter("--at-least and --sensitivity go together")
+    if sensitivity is not None and not 0 < sensitivity <= 1:
+        raise typer.BadParameter("--sensitivity is above 0, and at most 1")
     kind = output and tables.format_of(output)
     if output and output.exists() and not overwrite:
         raise InputError(f"{output} exists: pass --overwrite to replace it")
     grader = terminal.load(
         model, device=device, backend=backend, precision=precision, threads=threads
     )
-    scores, records = evaluate(grader, data, labels, split, say)
+    dataset = labelled.dataset_of(context, grader.grades)
+    split, dataset = choose_examples(dataset, split, locate(model).resolve(), warn)
+    found = evaluate(
+        grader,
+        dataset,
+        warn,
+        minority=None if minority is None else minority.split(","),
+        screening=(at_least, sensitivity) if at_least is not None and sensitivity else None,
+    )
+    scores = {"split": split, **found.scores}
     if output and kind:
         kinds = columns(grader.grades) | {"label": str}
-        write_whole(output, lambda stream: tables.write(stream, kind, kinds, records))
+        write_whole(output, lambda stream: tables.write(stream, kind, kinds, found.records))
+    if report:
+        page = evaluation_page(f"{model} on {data}", scores, found.records)
+        write_whole(report, lambda stream: stream.write(page.encode(errors="backslashreplace")))
     if as_json:
         print(json.dumps(scores))
     else:
-        _print_scores(scores, grader.grades)
+        _print_scores(scores)
     if scores["errors"]:
         raise typer.Exit(terminal.EXIT_SOME_ERRORS)
 
 
-def _print_scores(scores: dict[str, Any], grades: tuple[str, ...]) -> None:
-    for name, value in scores.items():
-        if isinstance(value, int | float | str):
-            print(f"{name:<14}{value:.4f}" if isinstance(value, float) else f"{name:<14}{value}")
-    if len(grades) <= 16:
-        width = max(6, *map(len, grades))
-        print("\nLabels down, grades across:")
-        for name, cells in [("", grades), *zip(grades, scores["confusion"], strict=True)]:
-            print(harmless(" ".join(f"{cell:>{width}}" for cell in (name, *cells))))
+def _print_scores(scores: dict[str, Any]) -> None:
+    from ..report.evaluation import figure_rows, lead
+
+    print(harmless(lead(scores)), end="\n\n")
+    labelled.print_rows(figure_rows(scores))
+    if len(grades := scores["grades"]) <= 16:
+        print("\nLabels down, grades across:\n")
+        rows = zip(grades, scores["confusion"], strict=True)
+        labelled.print_rows([["", *grades], *([grade, *map(str, row)] for grade, row in rows)])

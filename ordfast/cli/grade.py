@@ -155,9 +155,7 @@ def _runner(folder: ModelFolder, loading: dict[str, Any], ray: str | None) -> Ru
         return partial(run_locally, grader)
     from ..archive.ray_data import run_on_ray
 
-    say(
-        f"Model {folder.name} ({folder.model_id}) on Ray ({ray}), with back end {loading['backend']}"
-    )
+    say(f"Model {folder.name} ({folder.model_id}) on Ray ({ray}), back end {loading['backend']}")
     return partial(run_on_ray, None if ray == "local" else ray, folder, loading)
 
 

@@ -14,7 +14,7 @@ from .. import __version__, _native
 from ..backends import cuda
 from ..backends.cache import cache_folder
 from ..backends.cpu import instruction_set
-from ..folder import DEFAULT_MODEL, FILES, ModelFolder
+from ..folder import DEFAULT_MODEL, ModelFolder
 from ..threads import thread_budget
 from .terminal import AsJson, harmless
 
@@ -32,10 +32,15 @@ def command(
     Example: ordfast info knee-model --json
     """
     folder = ModelFolder(model)
-    for name in FILES:
+    for name in folder.files:
         folder.read(name)
     described = {"model": folder.name, "model_id": folder.model_id}
-    facts = {**described, **msgspec.to_builtins(folder.spec), **machine()}
+    facts = {
+        **described,
+        **msgspec.to_builtins(folder.spec),
+        **machine(),
+        "cache": str(cache_folder()),
+    }
     if as_json:
         print(json.dumps(facts))
         return
@@ -59,7 +64,6 @@ def machine() -> dict[str, Any]:
         ],
         "no_gpu_because": missing,
         "packages": {name: _version(name) for name in _PACKAGES},
-        "cache": str(cache_folder()),
     }
 
 
@@ -72,7 +76,7 @@ def _version(package: str) -> str | None:
 
 def _text(value: Any) -> str:
     if isinstance(value, dict):
-        shown = {k: v for k, v in value.items() if v is not None and k != "confusion"}
+        shown = {k: v for k, v in value.items() if v is not None and not isinstance(v, list)}
         return ", ".join(f"{key} {_text(inner)}" for key, inner in shown.items()) or "none"
     if isinstance(value, list | tuple) and all(isinstance(inner, str) for inner in value):
         return ", ".join(value) or "none"

@@ -106,8 +106,8 @@ def print_summary(job: Job, tally: Tally, progress: Progress) -> None:
     graded, errors = tally.grades.total(), tally.errors.total()
     earlier = graded + errors - progress.count
     say(
-        f"Graded {graded:,}, with {errors:,} error{'s' * (errors != 1)}, in {progress.seconds:.1f} s "
-        f"({progress.count / progress.seconds:,.1f} images/s"
+        f"Graded {graded:,}, with {errors:,} error{'s' * (errors != 1)}, "
+        f"in {progress.seconds:.1f} s ({progress.count / progress.seconds:,.1f} images/s"
         + (f"; {earlier:,} rows are from earlier runs)" if earlier > 0 else ")")
     )
     shown = [

@@ -8,12 +8,14 @@ from typing import Annotated
 import typer
 
 from ..archive.output import write_whole
-from .terminal import say
+from .terminal import check_page, say
 
 
 def command(
     grades_file: Annotated[Path, typer.Argument(help="What `ordfast grade -o` wrote.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The .html page to write.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", callback=check_page, help="The .html page to write.")
+    ],
     remote: Annotated[
         bool, typer.Option("--remote", help="Download thumbnails for s3:// and https:// rows.")
     ] = False,
@@ -24,8 +26,6 @@ def command(
     """
     from ..report.grades import grades_page
 
-    if output.suffix.lower() not in (".html", ".htm"):
-        raise typer.BadParameter("must end in .html", param_hint="-o")
     page = grades_page(grades_file, remote=remote)
     write_whole(output, lambda stream: stream.write(page.encode()))
     say(f"Wrote {output}")

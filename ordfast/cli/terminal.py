@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -50,6 +51,17 @@ def harmless(text: str) -> str:
 
 def say(message: str) -> None:
     print(harmless(message), file=sys.stderr, flush=True)
+
+
+def warn(message: str) -> None:
+    say(f"Warning: {message}")
+
+
+def check_page(page: Path | None) -> Path | None:
+    """A page is replaced without asking, so it must not be named as other data is."""
+    if page and page.suffix.lower() not in (".html", ".htm"):
+        raise typer.BadParameter("must end in .html")
+    return page
 
 
 def load(model: str, **loading: Any) -> Grader:

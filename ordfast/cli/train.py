@@ -2,88 +2,78 @@
 
 from __future__ import annotations
 
-import json
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from .terminal import Interrupted
+from . import labelled
+from .labelled import Column
 
-FitName = StrEnum("FitName", ["squash", "crop", "pad"])
+ProtocolName = StrEnum("ProtocolName", ["adience", "hci", "retinopathy", "aesthetics", "aptos"])
 
 
 def command(
-    data: Annotated[
-        Path, typer.Argument(help="Class folders, a label file, or a folder of images.")
-    ],
+    context: typer.Context,
+    data: labelled.Data,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
-    labels: Annotated[
-        Path | None, typer.Option(help="A table with image and label columns.")
-    ] = None,
-    grades: Annotated[
-        str | None, typer.Option(metavar="a,b,c", help="The grades, from lowest to highest.")
-    ] = None,
-    preset: Annotated[str | None, typer.Option(help="default, paper-vgg or paper-pvt.")] = None,
-    backbone: Annotated[str | None, typer.Option(help="A timm model's name.")] = None,
-    pretrained: Annotated[
-        bool | None, typer.Option("--pretrained/--no-pretrained", help="Download its weights.")
-    ] = None,
-    head: Annotated[str | None, typer.Option(help="ord2seq.")] = None,
+    labels: labelled.Labels = None,
+    grades: labelled.Grades = None,
+    preset: labelled.Preset = None,
+    backbone: labelled.Backbone = None,
+    pretrained: labelled.Pretrained = None,
+    head: labelled.Head = None,
     tree: Annotated[
         str | None, typer.Option(metavar="JSON", help="Nested positions: [[0,1],[[2,3],4]].")
     ] = None,
-    image_size: Annotated[int | None, typer.Option(help="The side that the model sees.")] = None,
-    fit: Annotated[FitName | None, typer.Option(help="How a picture is made square.")] = None,
-    epochs: Annotated[int | None, typer.Option(min=0, help="0 writes an untrained model.")] = None,
-    seed: Annotated[int | None, typer.Option(min=0)] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Carry on from the checkpoint.")] = False,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the model.")] = False,
-    config: Annotated[Path | None, typer.Option(help="A TOML file of settings.")] = None,
-    assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any one setting.")
+    cig: Annotated[
+        bool | None, typer.Option("--cig/--no-cig", help="Generate images of neighbouring grades.")
     ] = None,
+    image_size: labelled.ImageSize = None,
+    fit: labelled.Fit = None,
+    epochs: labelled.Epochs = None,
+    seed: labelled.Seed = None,
+    folds: Annotated[
+        int | None, typer.Option(min=2, metavar="K", help="Cross-validate: DIR gets K models.")
+    ] = None,
+    protocol: Annotated[
+        ProtocolName | None, typer.Option(help="Split one of the papers' data sets as they do.")
+    ] = None,
+    resume: labelled.Resume = False,
+    overwrite: labelled.Overwrite = False,
+    config: labelled.Config = None,
+    assignments: labelled.Assignments = None,
+    image_column: Column = None,
+    label_column: Column = None,
+    split_column: Column = None,
+    subject_column: Column = None,
+    votes: labelled.Votes = labelled.VotesName.median,
 ) -> None:
     """Train a grader on labelled images.
 
     Example: ordfast train knees/ --out knee-model
     """
-    import ordfast.train
-    from ordfast.train.recipe import make_recipe, read_settings
+    from ordfast.train import require_training
+    from ordfast.train.protocols import PROTOCOLS, Protocol
+    from ordfast.train.recipe import make_recipe
 
-    if resume and overwrite:
-        raise typer.BadParameter("--resume and --overwrite exclude each other")
-    try:
-        nested = None if tree is None else json.loads(tree)
-    except (ValueError, RecursionError) as error:
-        raise typer.BadParameter("must be JSON, such as [[0,1],2]", param_hint="--tree") from error
-    flags: dict[str, Any] = {
-        "preset": preset,
-        "backbone": backbone,
-        "pretrained": pretrained,
-        "head": head,
-        "tree": nested,
-        "image_size": image_size,
-        "fit": fit and str(fit),
-        "epochs": epochs,
-        "seed": seed,
-    }
-    settings = read_settings(config, assignments or [])
-    settings |= {name: value for name, value in flags.items() if value is not None}
-    chosen = str(settings.pop("preset", "default"))
-    make_recipe(chosen, settings)  # A wrong setting fails before torch's slow import.
-    try:
-        ordfast.train.fit(
-            data,
-            out,
-            labels=labels,
-            grades=None if grades is None else grades.split(","),
-            preset=chosen,
-            resume=resume,
-            overwrite=overwrite,
-            **settings,
-        )
-    except Interrupted as stop:
-        stop.add_note("Run the command again with --resume to carry on from the last checkpoint")
-        raise
+    if folds and protocol:
+        raise typer.BadParameter("--folds and --protocol exclude each other")
+    plan = PROTOCOLS[protocol] if protocol else Protocol(folds) if folds else None
+    settings = labelled.settings_of(context)
+    if plan and make_recipe(settings).head == "ord2seq":
+        settings.setdefault("tree", plan.tree)
+    recipe, dataset = make_recipe(settings), labelled.dataset_of(context)
+    splits = plan.splits(dataset, recipe.seed) if plan else {}
+    require_training()  # Only now, so that a mistake is told before torch's slow import.
+    from ordfast.train.fitting import fit_dataset
+    from ordfast.train.trials import Trial, run_trials
+
+    with labelled.training():
+        if plan is None:
+            fit_dataset(dataset, recipe, out, resume=resume, overwrite=overwrite)
+            return
+        trials = [Trial(name, part, recipe) for name, part in splits.items()]
+        if results := run_trials(trials, out, resume=resume, overwrite=overwrite):
+            labelled.print_rows(plan.table(results))

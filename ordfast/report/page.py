@@ -41,7 +41,8 @@ def note(words: str) -> str:
 def bars(counts: Sequence[tuple[str, int]]) -> str:
     most, total = max([1, *(n for _, n in counts)]), max(1, sum(n for _, n in counts))
     rows = (
-        f'<tr><th>{text(name)}</th><td class="bar"><div style="width:{count / most:.1%}"></div></td>'
+        f"<tr><th>{text(name)}</th>"
+        f'<td class="bar"><div style="width:{count / most:.1%}"></div></td>'
         f'<td class="number">{count:,}</td><td class="number">{count / total:.1%}</td></tr>'
         for name, count in counts
     )

@@ -123,7 +123,7 @@ def _outputs_of(backbone: nn.Module, names: list[str]) -> Iterator[list[Tensor]]
 
 @torch.no_grad()
 def _find_skips(encoder: AdaptiveEncoder, size: int) -> tuple[list[str], list[int]]:
-    """The modules that end the backbone's stages from half size down, and their channels reversed."""
+    """The modules that end each stage from half size down, and their channels reversed."""
     stages = list(getattr(encoder.backbone, "feature_info", []))
     stages = stages if encoder.stage is None else stages[: encoder.stage + 1]
     stages = list({s["reduction"]: s for s in stages if s["reduction"] > 1}.values())

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -22,6 +24,8 @@ class Example:
     grade: str
     split: str | None = None
     subject: str | None = None
+    fold: int | None = None  # If the data came in folds.
+    category: str | None = None  # Scores are also given for each.
 
     @property
     def group(self) -> str:
@@ -37,9 +41,15 @@ class Dataset:
     grades: tuple[str, ...]
     examples: list[Example]
     problems: list[str] = field(default_factory=list)
+    label_file: Path | None = None
 
     def split(self, name: str) -> list[Example]:
         return [example for example in self.examples if example.split == name]
+
+    def fingerprint(self, *, test: bool = False) -> str:
+        """Of names and labels but not folders, so that a run can move to another machine."""
+        used = [(e.path.name, e.grade, e.split) for e in self.examples if test or e.split != "test"]
+        return hashlib.sha256(json.dumps([self.grades, used]).encode()).hexdigest()
 
     def positions(self, examples: Sequence[Example]) -> list[int]:
         position = {grade: index for index, grade in enumerate(self.grades)}

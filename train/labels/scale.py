@@ -15,7 +15,7 @@ _NUMBERS = re.compile(r"(?:^-)?\d+(?:\.\d+)?")
 
 def key(name: str) -> str:
     """The same for names that differ only in case, spaces or a number's spelling."""
-    name = " ".join(name.split())
+    name = re.sub(r"^(-?\d+),(\d\d?)$", r"\1.\2", " ".join(name.split()))  # A decimal comma.
     return format(Decimal(name).normalize(), "f") if _NUMBER.fullmatch(name) else name.casefold()
 
 
@@ -23,7 +23,7 @@ def scale(labels: Iterable[str], grades: Sequence[str] | None) -> dict[str, str]
     """Each grade's `key` and name, lowest first: as `grades` lists them, or by their numbers."""
     found: dict[str, str] = {}
     for label in sorted(set(labels)):
-        found.setdefault(key(label), key(label) if _NUMBER.fullmatch(label) else label)
+        found.setdefault(key(label), key(label) if _NUMBER.fullmatch(key(label)) else label)
     if grades is not None:
         given = {key(grade): grade.strip() for grade in grades}
         if len(given) < len(grades) or "" in given:
@@ -35,7 +35,12 @@ def scale(labels: Iterable[str], grades: Sequence[str] | None) -> dict[str, str]
         return given
     numbers = {name: [float(n) for n in _NUMBERS.findall(name)] for name in found.values()}
     firsts = {values[0] for values in numbers.values() if values}
-    if len(firsts) < len(found):
+    if len(found) < 2:
+        raise InputError(f"there is only one grade, {min(numbers)}: is --labels missing?")
+    # Numbers beside different words order `0_none, 1_mild`, but not `1 year, 6 months`.
+    wordings = {re.sub(r"[\W\d_]|s\b", "", name_key) for name_key in found}
+    counting = bool(firsts) and max(firsts) - min(firsts) == len(found) - 1
+    if len(firsts) < len(found) or not (counting or len(wordings - {""}) <= 1):
         raise InputError(
             f"the order of the grades {', '.join(list(numbers)[:8])} isn't in their names: "
             "list them from lowest to highest with --grades"

@@ -1,49 +1,77 @@
-"""A validation split that is seeded, stratified and keeps each subject on one side."""
+"""Splits that are seeded, stratified and keep each subject on one side."""
 
 from __future__ import annotations
 
 import random
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 
 from ordfast.errors import InputError
 
-from .dataset import Dataset, Example, problem
+from .dataset import Dataset
 
 
 def with_validation(dataset: Dataset, share: float, seed: int) -> Dataset:
     """Given splits are kept. If none is for validation, it is taken from the training images."""
-    examples = [replace(example, split=example.split or "train") for example in dataset.examples]
-    dataset = replace(dataset, examples=examples)
+    dataset = replace(
+        dataset, examples=[replace(e, split=e.split or "train") for e in dataset.examples]
+    )
     if not dataset.split("val"):
-        held_out = _hold_out(dataset, share, seed)
-        dataset.examples = [
-            replace(e, split="val") if e.split == "train" and e.group in held_out else e
-            for e in examples
-        ]
+        dataset = hold_out(dataset, {"val": share}, seed)
     if not dataset.split("train") or not dataset.split("val"):
         raise InputError("there are too few images to both train and validate")
     return dataset
 
 
-def leaks(examples: list[Example]) -> list[str]:
-    splits = defaultdict(set)
-    for example in examples:
-        splits[example.group].add(example.split)
-    shared = [group for group, found in splits.items() if len(found) > 1]
-    return problem("in two splits, which flatters the scores", shared)
+def without_splits(dataset: Dataset) -> Dataset:
+    return replace(dataset, examples=[replace(e, split=None) for e in dataset.examples])
 
 
-def _hold_out(dataset: Dataset, share: float, seed: int) -> set[str]:
-    training = dataset.split("train")
-    highest: dict[str, int] = {}
+def hold_out(dataset: Dataset, shares: Mapping[str, float], seed: int) -> Dataset:
+    """Move those shares of the training subjects to other splits. Each grade keeps one."""
+    moved: dict[str, str] = {}
+    for groups in _strata(dataset, seed):
+        total = len(groups)
+        for split, share in shares.items():
+            for _ in range(min(max(1, round(share * total)), len(groups) - 1)):
+                moved[groups.pop()] = split
+    examples = [
+        replace(e, split=moved.get(e.group, "train")) if e.split in (None, "train") else e
+        for e in dataset.examples
+    ]
+    return replace(dataset, examples=examples)
+
+
+def folds(dataset: Dataset, count: int, seed: int) -> list[Dataset]:
+    """Each subject is tested once. Folds that came with the data are used if they are as many."""
+    dataset = without_splits(dataset)
+    dealt = [example.fold for example in dataset.examples]
+    if set(dealt) != set(range(count)):
+        groups = [group for stratum in _strata(dataset, seed) for group in stratum]
+        if len(groups) < count:
+            raise InputError(f"{count} folds need {count} subjects, and there are {len(groups)}")
+        fold_of = {group: place % count for place, group in enumerate(groups)}
+        dealt = [fold_of[example.group] for example in dataset.examples]
+    pairs = list(zip(dataset.examples, dealt, strict=True))
+    return [
+        replace(
+            dataset, examples=[replace(e, split="test" if k == fold else "train") for e, k in pairs]
+        )
+        for fold in range(count)
+    ]
+
+
+def _strata(dataset: Dataset, seed: int) -> list[list[str]]:
+    """The training subjects, shuffled, under the rarest grade that each has."""
+    training = [example for example in dataset.examples if example.split in (None, "train")]
+    by_grade: dict[int, dict[str, None]] = defaultdict(dict)  # Ordered sets.
     for example, position in zip(training, dataset.positions(training), strict=True):
-        highest[example.group] = max(position, highest.get(example.group, 0))
-    strata = defaultdict(list)
-    for group, position in sorted(highest.items()):
-        strata[position].append(group)
-    generator, held_out = random.Random(seed), set()
-    for _, groups in sorted(strata.items()):
-        count = min(max(1, round(share * len(groups))), len(groups) - 1)
-        held_out.update(generator.sample(groups, count))
-    return held_out
+        by_grade[position][example.group] = None
+    generator, strata = random.Random(seed), []
+    placed: set[str] = set()
+    for position in sorted(by_grade, key=lambda position: (len(by_grade[position]), position)):
+        groups = [group for group in by_grade[position] if group not in placed]
+        placed.update(groups)
+        strata.append(generator.sample(groups, len(groups)))
+    return strata

@@ -1,0 +1,1 @@
+"""Benchmarks. Each figure is a ratio to a rival in the same run: see docs/speed.md."""

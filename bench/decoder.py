@@ -1,0 +1,107 @@
+"""The paper's decoder alone, from memory that is already on the device."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ordfast import _native
+from ordfast.backends.cpu import instruction_set
+from ordfast.backends.decisions import TreeDecisions, native_weights, record_size
+from ordfast.nn import MaskedDecisionDecoder
+from ordfast.spec import DecoderSpec
+from ordfast.tree import Tree
+
+from . import rivals
+from .decoders import CachedDecoder, StockDecoder
+from .setting import Setting
+from .timing import Table, race
+
+SIZE, TOKENS = DecoderSpec(6, 512, 8, 2048), 49
+
+
+def run(setting: Setting) -> Iterator[Table]:
+    for batch in (1, 32):
+        yield (
+            f"The paper's decoder, 8 grades, batch {batch}, {setting.precision}",
+            _race(setting, 8, batch),
+        )
+
+
+def growth(setting: Setting) -> Iterator[Table]:
+    """How the cost grows with the batch, and with the grades."""
+    rows = []
+    for grades, batch in [(8, b) for b in (1, 4, 16, 64)] + [
+        (g, 8) for g in (2, 5, 8, 32, 101, 256)
+    ]:
+        stock, _, greedy, all_nodes = (row["median ms"] for row in _race(setting, grades, batch))
+        figures = {"stock ms": stock, "greedy ms": greedy, "all nodes ms": all_nodes}
+        rows.append({"name": f"{grades} grades, batch {batch}", **figures, "ratio": stock / greedy})
+    yield f"The paper's decoder by batch and grades, {setting.precision}", rows
+
+
+def _race(setting: Setting, grades: int, batch: int) -> list[dict[str, float]]:
+    torch.manual_seed(0)
+    head = MaskedDecisionDecoder(Tree.balanced(grades), SIZE).eval()
+    native = _native_decoder(head, setting)
+    memory = torch.randn(batch, TOKENS, SIZE.width).to(setting.device)
+    stock = rivals.eager(StockDecoder(copy.deepcopy(head)).to(setting.device), setting.device)
+    module = CachedDecoder(copy.deepcopy(head))
+    cached = rivals.at_its_best(module, setting, compiled=False)
+    contestants = {
+        "stock": partial(stock, memory),
+        "PyTorch, cached": partial(cached, memory.to(next(module.parameters()).dtype)),
+        "ordfast, greedy": partial(native, memory, True),
+        "ordfast, all nodes": partial(native, memory, False),
+    }
+    for name, contestant in contestants.items():
+        rivals.check(name, contestant(), stock(memory), setting.precision)
+    return race(contestants, setting.turns, batch)
+
+
+def _native_decoder(
+    head: MaskedDecisionDecoder, setting: Setting
+) -> Callable[[Tensor, bool], rivals.Answers]:
+    tensors = {name: value.numpy() for name, value in head.state_dict().items()}
+    weights = native_weights(tensors, head.tree, SIZE, head.alpha, head.temperature)
+    if setting.on_gpu:
+        decoder = _native.cuda.Decoder(
+            weights, device=torch.device(setting.device).index or 0, fp16=True
+        )
+        decode = partial(_on_gpu, decoder, record_size(head.tree))
+    else:
+        on_cpu = _native.CpuDecoder(
+            weights, isa=instruction_set(), bf16=setting.precision == "bf16"
+        )
+        decode = partial(on_cpu.decode, threads=setting.threads)
+
+    def answers(memory: Tensor, greedy: bool) -> rivals.Answers:
+        decisions = TreeDecisions(decode(memory, greedy=greedy), head.tree, greedy)
+        return decisions.grade, decisions.confidence
+
+    return answers
+
+
+def _on_gpu(
+    decoder: _native.cuda.Decoder, size: int, memory: Tensor, *, greedy: bool
+) -> np.ndarray:
+    needed = decoder.workspace_bytes(len(memory), TOKENS, greedy)
+    workspace, records = (
+        memory.new_empty(needed, dtype=torch.uint8),
+        memory.new_empty(len(memory), size),
+    )
+    decoder.decode(
+        memory.data_ptr(),
+        *memory.shape,
+        greedy=greedy,
+        workspace=workspace.data_ptr(),
+        workspace_size=needed,
+        records=records.data_ptr(),
+        stream=torch.cuda.current_stream(memory.device).cuda_stream,
+    )
+    return records.cpu().numpy()

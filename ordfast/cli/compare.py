@@ -1,0 +1,69 @@
+"""`ordfast compare`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import labelled
+from .labelled import Column
+
+_TEST_SHARE = 0.2
+
+
+def command(
+    context: typer.Context,
+    data: labelled.Data,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets each method's model and scores.")],
+    suite: Annotated[
+        str, typer.Option(help="methods, ord2seq-ablation, alpha, cig-ablation or cig-variants.")
+    ] = "methods",
+    only: Annotated[str | None, typer.Option(metavar="a,b", help="Just these of its rows.")] = None,
+    labels: labelled.Labels = None,
+    grades: labelled.Grades = None,
+    preset: labelled.Preset = None,
+    backbone: labelled.Backbone = None,
+    pretrained: labelled.Pretrained = None,
+    head: labelled.Head = None,
+    image_size: labelled.ImageSize = None,
+    fit: labelled.Fit = None,
+    epochs: labelled.Epochs = None,
+    seed: labelled.Seed = None,
+    resume: labelled.Resume = False,
+    overwrite: labelled.Overwrite = False,
+    config: labelled.Config = None,
+    assignments: labelled.Assignments = None,
+    image_column: Column = None,
+    label_column: Column = None,
+    split_column: Column = None,
+    subject_column: Column = None,
+    votes: labelled.Votes = labelled.VotesName.median,
+) -> None:
+    """Train several methods with one backbone and budget, and score each once on the test split.
+
+    Example: ordfast compare knees/ --out knee-methods --image-size 112 --resume
+    """
+    from ordfast.train import comparisons, require_training
+    from ordfast.train.labels.splits import hold_out
+    from ordfast.train.recipe import make_recipe
+
+    if suite not in comparisons.SUITES:
+        raise typer.BadParameter(f"is one of {', '.join(comparisons.SUITES)}", param_hint="--suite")
+    methods = comparisons.SUITES[suite]
+    names = only.split(",") if only else list(methods)
+    if not set(names) <= methods.keys():
+        raise typer.BadParameter(f"are among {', '.join(methods)}", param_hint="--only")
+    settings = labelled.settings_of(context)
+    recipes = {name: make_recipe(settings | methods[name]) for name in names}
+    dataset = labelled.dataset_of(context)
+    if not dataset.split("test"):
+        dataset = hold_out(dataset, {"test": _TEST_SHARE}, recipes[names[0]].seed)
+    require_training()
+    from ordfast.train.trials import Trial, run_trials
+
+    with labelled.training():
+        trials = [Trial(name, dataset, recipe) for name, recipe in recipes.items()]
+        if results := run_trials(trials, out, resume=resume, overwrite=overwrite):
+            labelled.print_rows(comparisons.table(results))

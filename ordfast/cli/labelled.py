@@ -1,0 +1,100 @@
+"""What the commands on labelled images share: the options for the data, and for a recipe."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import platform
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, get_args
+
+import typer
+
+from .. import spec
+from .terminal import Interrupted, harmless
+
+if TYPE_CHECKING:
+    from ordfast.train.labels import Dataset
+
+FitName = StrEnum("FitName", get_args(spec.Fit))  # type: ignore[misc]
+HeadName = StrEnum("HeadName", get_args(spec.Head))  # type: ignore[misc]
+VotesName = StrEnum("VotesName", ["median", "lowest"])
+
+Data = Annotated[Path, typer.Argument(help="Class folders, a label file, or a folder of images.")]
+Labels = Annotated[Path | None, typer.Option(help="A table with image and label columns.")]
+Column = Annotated[str | None, typer.Option(metavar="NAME", help="If it has no usual name.")]
+Votes = Annotated[VotesName, typer.Option(help="The aesthetics set's grade for a photo.")]
+Grades = Annotated[str | None, typer.Option(metavar="a,b,c", help="From lowest to highest.")]
+
+Preset = Annotated[str | None, typer.Option(help="paper-vgg, paper-pvt, cig-vgg or cig-pvt.")]
+Backbone = Annotated[str | None, typer.Option(help="A timm model's name.")]
+Pretrained = Annotated[
+    bool | None, typer.Option("--pretrained/--no-pretrained", help="Download its weights.")
+]
+Head = Annotated[HeadName | None, typer.Option(help="What turns features into a grade.")]
+ImageSize = Annotated[int | None, typer.Option(help="The side that the model sees.")]
+Fit = Annotated[FitName | None, typer.Option(help="How a picture is made square.")]
+Epochs = Annotated[int | None, typer.Option(min=0, help="0 writes an untrained model.")]
+Seed = Annotated[int | None, typer.Option(min=0, help="Of the splits and the training.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Carry on from the checkpoint.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is there.")]
+Config = Annotated[Path | None, typer.Option(help="A TOML file of settings.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any one setting.")
+]
+
+_RECIPE_FLAGS = "preset backbone pretrained head cig image_size fit epochs seed".split()
+
+
+def dataset_of(context: typer.Context, grades: Sequence[str] | None = None) -> Dataset:
+    from ordfast.train.labels import read_labels
+
+    given = context.params
+    roles = ("image", "label", "split", "subject")
+    columns = {role: given[f"{role}_column"] for role in roles if given[f"{role}_column"]}
+    grades = given["grades"].split(",") if given.get("grades") else grades
+    return read_labels(
+        given["data"], given["labels"], grades, columns=columns, votes=str(given["votes"])
+    )
+
+
+def settings_of(context: typer.Context) -> dict[str, Any]:
+    """`--config`, then `--set`, then the flags."""
+    from ordfast.train.recipe import read_settings
+
+    given = context.params
+    if given["resume"] and given["overwrite"]:
+        raise typer.BadParameter("--resume and --overwrite exclude each other")
+    settings = read_settings(given["config"] and Path(given["config"]), given["assignments"] or [])
+    try:
+        settings |= {"tree": json.loads(given["tree"])} if given.get("tree") else {}
+    except (ValueError, RecursionError) as error:
+        raise typer.BadParameter("must be JSON, such as [[0,1],2]", param_hint="--tree") from error
+    flags = {name: given[name] for name in _RECIPE_FLAGS if given.get(name) is not None}
+    return settings | {k: str(v) if isinstance(v, StrEnum) else v for k, v in flags.items()}
+
+
+@contextmanager
+def training() -> Iterator[None]:
+    """A process that is given over to training."""
+    if platform.libc_ver()[0] == "glibc":
+        # By default each step's large tensors go back to the system, and are faulted in again.
+        trim_threshold, most_mappings = -1, -4
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
+        ctypes.CDLL(None).mallopt(most_mappings, 0)
+    try:
+        yield
+    except Interrupted as stop:
+        stop.add_note("Run the command again with --resume to carry on from the last checkpoint")
+        raise
+
+
+def print_rows(rows: Sequence[Sequence[str]]) -> None:
+    """An aligned table that is also Markdown."""
+    rows = [[harmless(cell) for cell in row] for row in rows]
+    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
+    for row in (rows[0], ["-" * width for width in widths], *rows[1:]):
+        print("|", " | ".join(map(str.ljust, row, widths)), "|")

@@ -1,0 +1,82 @@
+"""`ordfast quantize`."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from statistics import mean
+from typing import Annotated
+
+import typer
+
+from ..errors import InputError
+from ..grader import Grader
+from ..images import Pixels
+from . import labelled, terminal
+from .terminal import Threads, say, warn
+
+
+def command(
+    model: Annotated[str, typer.Argument(help="A model folder.")],
+    data: Annotated[Path, typer.Argument(help="Images like those to be graded, labelled or not.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
+    max_changed: Annotated[
+        float, typer.Option(min=0, max=1, metavar="FRACTION", help="Of grades, against fp32.")
+    ] = 0.02,
+    images: Annotated[int, typer.Option(min=20, help="The most to use, drawn at random.")] = 800,
+    labels: labelled.Labels = None,
+    overwrite: labelled.Overwrite = False,
+    threads: Threads = None,
+) -> None:
+    """Add an int8 encoder for CPUs. The new folder still runs in floating point and on GPUs.
+
+    Example: ordfast quantize knee-model knees/ --out knee-model-int8
+    """
+    from ordfast.train.quantisation import quantize
+
+    exact = terminal.load(model, device="cpu", precision="fp32", threads=threads)
+    chosen = list(islice(_readable(exact, _shuffled(exact, data, labels)), images))
+    pixels = [image for image, _ in chosen]
+    found = quantize(
+        exact, pixels, out.resolve(), max_changed=max_changed, overwrite=overwrite, report=say
+    )
+    truth = [label for _, label in chosen[found.first :]]
+    rows = [["precision", "images/s", "int8's speed over it", "accuracy"]]
+    for precision, speed in found.speeds.items():
+        right = mean(
+            grade == label for grade, label in zip(found.grades[precision], truth, strict=True)
+        )
+        accuracy = "no labels" if None in truth else f"{right:.1%}"
+        rows.append([precision, f"{speed:,.1f}", f"{found.speeds['int8'] / speed:.2f}", accuracy])
+    print(f"int8 changes {found.changed:.1%} of the grades of {len(truth)} images held back.\n")
+    labelled.print_rows(rows)
+    say(f"Wrote {out}")
+
+
+def _shuffled(grader: Grader, data: Path, labels: Path | None) -> list[tuple[Path, int | None]]:
+    """Each image with its label's position. A test split is left for `eval`."""
+    from ordfast.train.labels import read_labels
+    from ordfast.train.labels.folders import images_under
+
+    found: list[tuple[Path, int | None]]
+    try:
+        dataset = read_labels(data, labels, grader.grades)
+        examples = [e for e in dataset.examples if e.split != "test"] or dataset.examples
+        found = list(zip((e.path for e in examples), dataset.positions(examples), strict=True))
+    except InputError:
+        if labels or not data.is_dir():
+            raise
+        found = [(path, None) for path in images_under(data)]
+    return random.Random(0).sample(found, len(found))
+
+
+def _readable(
+    grader: Grader, images: list[tuple[Path, int | None]]
+) -> Iterator[tuple[Pixels, int | None]]:
+    for path, label in images:
+        try:
+            yield grader.preprocess(path), label
+        except InputError as error:
+            warn(f"left out {path}: {error}")

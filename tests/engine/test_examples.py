@@ -1,0 +1,38 @@
+import re
+import runpy
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from fastapi.testclient import TestClient
+from support.builds import ROOT
+
+SAMPLES = ["heavy-blur", "strong-blur", "more-blur", "slight-blur", "sharp"]
+
+
+@pytest.fixture(autouse=True)
+def _in_the_checkout(monkeypatch):
+    monkeypatch.chdir(ROOT)
+
+
+def test_the_service_orders_the_samples_and_refuses_what_is_no_image():
+    client = TestClient(runpy.run_path("examples/service.py")["app"])
+
+    def post(data):
+        return client.post("/grade", content=data, headers={"content-type": "image/jpeg"})
+
+    files = [(ROOT / f"samples/rings-{name}.jpg").read_bytes() for name in SAMPLES]
+    with ThreadPoolExecutor(5) as pool:
+        assert [reply.json()["grade_index"] for reply in pool.map(post, files)] == [0, 1, 2, 3, 4]
+    refused = post(files[0][:999])
+    assert (refused.status_code, refused.json()["detail"]["error_code"]) == (422, "corrupt")
+
+
+def test_the_pandas_column_keeps_its_index():
+    photos = runpy.run_path("examples/dataframe.py")["photos"]
+    assert (photos.loc[7, "grade"], photos.loc[3, "error_code"]) == ("sharp", "unreachable")
+
+
+def test_the_readmes_python_prints_what_it_shows(capsys):
+    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    exec(code, {})
+    assert capsys.readouterr().out.splitlines() == re.findall(r"print.*  # (.*)", code)

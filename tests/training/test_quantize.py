@@ -1,0 +1,62 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.commands import ordfast as command
+from support.commands import python
+from support.pictures import picture, write_folder
+from support.rows import assert_same_grades
+
+import ordfast
+from ordfast.folder import INT8_WEIGHTS
+
+PICTURES = [picture(seed) for seed in range(500, 600)]
+
+
+@pytest.fixture(scope="module")
+def quantised(model, tmp_path_factory):
+    root = tmp_path_factory.mktemp("int8")
+    write_folder(root / "photos", 150).joinpath("bad.png").touch()
+    arguments = ["quantize", str(model), "photos", "--out", "model", "--max-changed", "0.1"]
+    watched = f"""
+import sys
+from ordfast.cli import app
+app({arguments}, standalone_mode=False)
+assert not {{"openvino_telemetry", "openvino.tools.ovc"}} & sys.modules.keys()
+"""
+    return root / "model", python(watched, cwd=root)
+
+
+def test_the_new_folder_runs_in_int8_and_still_in_floating_point(quantised, grader):
+    folder, done = quantised
+    changed = json.loads((folder / "model.json").read_text())["scores"]["int8"]["changed"]
+    assert changed <= 0.1
+    assert f"changes {changed:.1%} of the grades of 100 images" in done.stdout
+    assert "left out photos/bad.png" in done.stderr
+    want = grader.predict(PICTURES)
+    with ordfast.load(folder, device="cpu") as fast:
+        rows = fast.predict(PICTURES)
+        assert fast.precision == "int8"
+    assert (
+        1e-4 < np.abs(np.subtract(*([r.score for r in one] for one in (rows, want)))).mean() < 0.15
+    )
+    assert_same_grades(ordfast.predict(PICTURES, folder, device="cpu", precision="fp32"), want)
+
+
+def test_a_damaged_or_absent_int8_encoder_is_named(quantised, model):
+    folder = shutil.copytree(quantised[0], Path("copy"))
+    (folder / INT8_WEIGHTS).write_bytes(b"damaged")
+    with pytest.raises(ordfast.ModelError, match=r"int8\.bin is damaged"):
+        ordfast.load(folder, device="cpu")
+    with pytest.raises(ordfast.BackendError, match="has no int8 encoder"):
+        ordfast.load(model, precision="int8")
+
+
+def test_labels_give_accuracies_and_too_few_images_are_refused(discs, corn_model):
+    flags = ["--out", "model", "--max-changed", "1"]
+    assert "needs 20" in command("quantize", corn_model, discs / "val/0", *flags, status=1).stderr
+    assert not Path("model").exists()
+    done = command("quantize", corn_model, discs, *flags)
+    assert done.stdout.splitlines()[-1].rstrip(" |").endswith("%")

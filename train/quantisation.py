@@ -1,0 +1,142 @@
+"""An int8 encoder, calibrated with NNCF, that changes no more grades than the user allows."""
+
+from __future__ import annotations
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import safetensors.numpy
+
+from ordfast import folder as files
+from ordfast.backends.cpu import CpuBackend
+from ordfast.backends.openvino import hidden, import_openvino
+from ordfast.errors import InputError, ModelError, require
+from ordfast.grader import Grader
+from ordfast.images import Pixels
+
+from .folder_writing import check_destination, staged, write_files
+
+FEWEST_IMAGES = 20
+_MOST_TO_CALIBRATE, _MOST_TO_RANK = 200, 24
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The grades of the images that didn't calibrate, and images a second, by precision."""
+
+    first: int  # The place of the first of those images.
+    grades: dict[str, list[int | None]]
+    speeds: dict[str, float]
+
+    @property
+    def changed(self) -> float:
+        return float(np.mean(np.not_equal(self.grades["fp32"], self.grades["int8"])))  # type: ignore[arg-type]
+
+
+def quantize(
+    exact: Grader,
+    pixels: Sequence[Pixels],
+    out: Path,
+    *,
+    max_changed: float,
+    overwrite: bool,
+    report: Callable[[str], None],
+) -> Comparison:
+    """`exact` is the model in fp32 on the CPU, and `pixels` are preprocessed and shuffled."""
+    check_destination(out, overwrite)
+    if len(pixels) < FEWEST_IMAGES:
+        raise InputError(
+            f"quantising needs {FEWEST_IMAGES} readable images, and there are {len(pixels)}"
+        )
+    first, source = min(_MOST_TO_CALIBRATE, len(pixels) // 3), files.ModelFolder(exact.model)
+    report(f"Calibrating on {first} images, and checking on {len(pixels) - first} others")
+    graph = _calibrated(exact, source, pixels[:first], pixels[first:], max_changed)
+    if not any(op.get_type_name() == "FakeQuantize" for op in graph.get_ops()):
+        raise ModelError(
+            f"no layer can be int8 without changing over {max_changed:.1%} of grades: "
+            "raise --max-changed"
+        )
+
+    with staged(out) as new:
+        openvino = import_openvino()
+        openvino.save_model(graph, new / files.INT8_GRAPH, compress_to_fp16=False)
+        compiled = openvino.Core().compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+        outputs = np.concatenate([compiled(image[None])[0] for image in source.probe["pixels"]])
+        contents = {name: source.read(name) for name in files.FILES}
+        contents |= {
+            name: (new / name).read_bytes() for name in (files.INT8_GRAPH, files.INT8_WEIGHTS)
+        }
+        contents[files.INT8_PROBE] = safetensors.numpy.save({source.spec.output_name: outputs})
+        write_files(new, source.spec, contents)
+        found = _compare(new, exact, pixels, first)
+        if found.changed > max_changed:
+            raise ModelError(
+                f"int8 changes {found.changed:.1%} of grades, over the limit of {max_changed:.1%}: "
+                "give more images, or raise --max-changed"
+            )
+        record = {"int8": {"count": len(pixels) - first, "changed": found.changed}}
+        write_files(
+            new, msgspec.structs.replace(source.spec, scores=source.spec.scores | record), contents
+        )
+    return found
+
+
+def _calibrated(
+    exact: Grader,
+    source: files.ModelFolder,
+    calibration: Sequence[Pixels],
+    check: Sequence[Pixels],
+    max_changed: float,
+) -> Any:
+    """NNCF ranks the layers by how far they move the encoder's output, and reverts the worst."""
+    openvino, backend = import_openvino(), exact.pipeline.backend
+    assert isinstance(backend, CpuBackend)
+    with hidden("openvino_telemetry"):  # NNCF then makes do without it.
+        nncf = require("nncf", "int8", "quantising")
+    nncf.set_log_level(logging.ERROR)
+    nncf.disable_logging()
+    wanted = [row.grade_index for row in exact.predict(check, preprocessed=True)]
+
+    def agreement(compiled: Any, indices: Iterable[int]) -> tuple[float, list[list[Any]]]:
+        outputs = {index: compiled(check[index][None])[0] for index in indices}
+        same = [
+            backend.decode(out, True, False).grade[0] == wanted[i] for i, out in outputs.items()
+        ]
+        return float(np.mean(same)), [[output] for output in outputs.values()]
+
+    graph = openvino.Core().read_model(source.read(files.ENCODER))
+    graph.reshape([1, *check[0].shape])
+    attends = any(op.get_type_name() == "Softmax" for op in graph.get_ops())
+    return nncf.quantize_with_accuracy_control(
+        graph,
+        nncf.Dataset(calibration, lambda image: image[None]),
+        nncf.Dataset(range(len(check)), lambda index: check[index][None]),
+        agreement,
+        max_drop=(math.floor(max_changed * len(check)) + 0.5) / len(check),
+        subset_size=len(calibration),
+        model_type=nncf.ModelType.TRANSFORMER if attends else None,
+        advanced_accuracy_restorer_parameters=nncf.AdvancedAccuracyRestorerParameters(
+            ranking_subset_size=_MOST_TO_RANK, num_ranking_workers=1
+        ),
+    )
+
+
+def _compare(model: Path, exact: Grader, pixels: Sequence[Pixels], first: int) -> Comparison:
+    """Through the engine that will grade, beside the floating type that it would choose."""
+    found = Comparison(first, {}, {})
+    for precision in dict.fromkeys(["fp32", CpuBackend.fastest_float(), "int8"]):
+        with Grader(
+            model, device="cpu", precision=precision, threads=exact.threads, lone_images=False
+        ) as grader:
+            start = time.perf_counter()
+            rows = grader.predict(pixels[first:], preprocessed=True)
+            found.speeds[precision] = len(rows) / (time.perf_counter() - start)
+            found.grades[precision] = [row.grade_index for row in rows]
+    return found

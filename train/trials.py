@@ -1,0 +1,64 @@
+"""Several trainings in one folder, each scored once on its test split. They resume as one."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+from accelerate.utils import broadcast_object_list
+
+from ordfast.archive.output import write_whole
+from ordfast.errors import InputError
+from ordfast.grader import Grader
+
+from .evaluation import evaluate
+from .fitting import fit_dataset, new_accelerator, new_console
+from .labels import Dataset
+from .metrics import Figures
+from .recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    dataset: Dataset
+    recipe: Recipe
+
+
+def run_trials(
+    trials: Iterable[Trial], out: Path, *, resume: bool, overwrite: bool
+) -> dict[str, Figures]:
+    """Writes `out/NAME` and `out/NAME.json` for each. The first process gets the scores."""
+    if out.exists() and not (resume or overwrite) and any(out.iterdir()):
+        raise InputError(f"{out} isn't empty: pass --resume or --overwrite")
+    results, processes = {}, new_accelerator()
+    console = new_console(processes.is_main_process)
+    processes.wait_for_everyone()  # All have looked at the folder before one changes it.
+    for trial in trials:
+        test = replace(trial.dataset, examples=trial.dataset.split("test"))
+        if not test.examples:
+            raise InputError("there are too few images for a test split")
+        file, model = out / f"{trial.name}.json", out / trial.name
+        began = {
+            "recipe": msgspec.to_builtins(trial.recipe),
+            "data": trial.dataset.fingerprint(test=True),
+        }
+        console.print(f"== {trial.name}")
+        [done] = broadcast_object_list([resume and file.exists()])
+        if not done:
+            fit_dataset(trial.dataset, trial.recipe, model, resume=resume, overwrite=overwrite)
+        if not done and processes.is_main_process:
+            with Grader(model, lone_images=False) as grader:
+                found = evaluate(grader, test, lambda text: console.print(f"Warning: {text}"))
+            text = json.dumps(began | {"scores": found.scores})
+            write_whole(file, lambda stream: stream.write(text.encode()))  # noqa: B023
+        processes.wait_for_everyone()
+        stored = json.loads(file.read_text())
+        same_recipe = msgspec.convert(stored["recipe"], Recipe) == trial.recipe
+        if not same_recipe or stored["data"] != began["data"]:
+            raise InputError(f"can't resume: {file} is of other settings, images or labels")
+        results[trial.name] = stored["scores"]
+    return results if processes.is_main_process else {}

@@ -12,7 +12,7 @@ run: $(VENV)/.base
 	@$(BIN)/ordfast grade "$${INPUT:-samples}" --model "$${MODEL:-builtin:sharpness-v1}"
 
 test: $(VENV)/.dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import logging
 import math
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -57,7 +59,8 @@ def quantize(
         )
     first, source = min(_MOST_TO_CALIBRATE, len(pixels) // 3), files.ModelFolder(exact.model)
     report(f"Calibrating on {first} images, and checking on {len(pixels) - first} others")
-    graph = _calibrated(exact, source, pixels[:first], pixels[first:], max_changed)
+    with redirect_stdout(sys.stderr):  # NNCF's progress bars.
+        graph = _calibrated(exact, source, pixels[:first], pixels[first:], max_changed)
     if not any(op.get_type_name() == "FakeQuantize" for op in graph.get_ops()):
         raise ModelError(
             f"no layer can be int8 without changing over {max_changed:.1%} of grades: "
@@ -122,6 +125,10 @@ def _calibrated(
         max_drop=(math.floor(max_changed * len(check)) + 0.5) / len(check),
         subset_size=len(calibration),
         model_type=nncf.ModelType.TRANSFORMER if attends else None,
+        # Weights of 7 bits, or sums would saturate on a CPU without VNNI.
+        advanced_quantization_parameters=nncf.AdvancedQuantizationParameters(
+            overflow_fix=nncf.OverflowFix.ENABLE
+        ),
         advanced_accuracy_restorer_parameters=nncf.AdvancedAccuracyRestorerParameters(
             ranking_subset_size=_MOST_TO_RANK, num_ranking_workers=1
         ),

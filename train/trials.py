@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from .fitting import fit_dataset, new_accelerator, new_console
 from .labels import Dataset
 from .metrics import Figures
 from .recipe import Recipe
+from .run import Run
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Trial:
 
 
 def run_trials(
-    trials: Iterable[Trial], out: Path, *, resume: bool, overwrite: bool
+    trials: Sequence[Trial], out: Path, *, resume: bool, overwrite: bool
 ) -> dict[str, Figures]:
     """Writes `out/NAME` and `out/NAME.json` for each. The first process gets the scores."""
     if out.exists() and not (resume or overwrite) and any(out.iterdir()):
@@ -37,6 +38,9 @@ def run_trials(
     results, processes = {}, new_accelerator()
     console = new_console(processes.is_main_process)
     processes.wait_for_everyone()  # All have looked at the folder before one changes it.
+    for trial in trials if overwrite and processes.is_main_process else ():
+        (out / f"{trial.name}.json").unlink(missing_ok=True)  # Or a later resume would trust it.
+        Run(out / trial.name).clear()
     for trial in trials:
         test = replace(trial.dataset, examples=trial.dataset.split("test"))
         if not test.examples:
@@ -49,7 +53,7 @@ def run_trials(
         console.print(f"== {trial.name}")
         [done] = broadcast_object_list([resume and file.exists()])
         if not done:
-            fit_dataset(trial.dataset, trial.recipe, model, resume=resume, overwrite=overwrite)
+            fit_dataset(trial.dataset, trial.recipe, model, resume=resume, overwrite=True)
         if not done and processes.is_main_process:
             with Grader(model, lone_images=False) as grader:
                 found = evaluate(grader, test, lambda text: console.print(f"Warning: {text}"))

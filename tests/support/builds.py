@@ -9,6 +9,8 @@ import sys
 import sysconfig
 from pathlib import Path
 
+from filelock import FileLock
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -18,9 +20,10 @@ def cmake_build(name, **settings):
     cmake = shutil.which("cmake", path=path)
     definitions = [f"-D{key}={value}" for key, value in settings.items()]
     for command in (["-G", "Ninja", "-S", ROOT, "-B", folder, *definitions], ["--build", folder]):
-        done = subprocess.run(
-            [cmake, *command], env={**os.environ, "PATH": path}, capture_output=True, text=True
-        )
+        with FileLock(folder / "lock"):
+            done = subprocess.run(
+                [cmake, *command], env={**os.environ, "PATH": path}, capture_output=True, text=True
+            )
         assert done.returncode == 0, done.stdout + done.stderr
     return folder
 

@@ -57,6 +57,11 @@ def test_split_folders_are_used_and_grades_are_matched_by_name():
     ]
 
 
+def test_split_folders_count_for_a_table_too():
+    touch("images/train/a.png", "images/test/b.png")
+    assert [e.split for e in read("image,label\na,0\nb,1").examples] == ["test", "train"]
+
+
 CLEAN = "image,label\nx/a.png,0\nx/café b.png,2\n7.jpeg,10\n"
 SAVED = {
     "tabs": CLEAN.replace(",", "\t"),
@@ -66,6 +71,8 @@ SAVED = {
     "title-and-blank-rows": "Knee study,\n,\n" + CLEAN.replace("\n", "\n\n"),
     "case-and-spaces": CLEAN.replace("image,label", " File Name,GRADE").replace(",", " , "),
     "floats-and-quotes": CLEAN.replace(",2", ',"2.0"').replace(",0", ",0.0"),
+    "exponents": CLEAN.replace(",10", ",1.000e+01"),
+    "no-break-spaces": CLEAN.replace(" ", "\xa0"),
     "bare-names": CLEAN.replace("x/", "").replace(".png", "").replace(".jpeg", ""),
     "backslashes": CLEAN.replace("x/", ".\\x\\"),
     "accents-apart": CLEAN.replace("é", "e\u0301"),

@@ -11,6 +11,7 @@ from support.rows import assert_same_grades
 
 import ordfast
 from ordfast.folder import INT8_WEIGHTS
+from ordfast.train.quantisation import quantize
 
 PICTURES = [picture(seed) for seed in range(500, 600)]
 
@@ -19,7 +20,7 @@ PICTURES = [picture(seed) for seed in range(500, 600)]
 def quantised(model, tmp_path_factory):
     root = tmp_path_factory.mktemp("int8")
     write_folder(root / "photos", 150).joinpath("bad.png").touch()
-    arguments = ["quantize", str(model), "photos", "--out", "model", "--max-changed", "0.1"]
+    arguments = ["quantize", str(model), "photos", "--out", "model", "--max-changed", "0.2"]
     watched = f"""
 import sys
 from ordfast.cli import app
@@ -32,7 +33,7 @@ assert not {{"openvino_telemetry", "openvino.tools.ovc"}} & sys.modules.keys()
 def test_the_new_folder_runs_in_int8_and_still_in_floating_point(quantised, grader):
     folder, done = quantised
     changed = json.loads((folder / "model.json").read_text())["scores"]["int8"]["changed"]
-    assert changed <= 0.1
+    assert changed <= 0.2
     assert f"changes {changed:.1%} of the grades of 100 images" in done.stdout
     assert "left out photos/bad.png" in done.stderr
     want = grader.predict(PICTURES)
@@ -40,7 +41,7 @@ def test_the_new_folder_runs_in_int8_and_still_in_floating_point(quantised, grad
         rows = fast.predict(PICTURES)
         assert fast.precision == "int8"
     assert (
-        1e-4 < np.abs(np.subtract(*([r.score for r in one] for one in (rows, want)))).mean() < 0.15
+        1e-4 < np.abs(np.subtract(*([r.score for r in one] for one in (rows, want)))).mean() < 0.3
     )
     assert_same_grades(ordfast.predict(PICTURES, folder, device="cpu", precision="fp32"), want)
 
@@ -52,6 +53,17 @@ def test_a_damaged_or_absent_int8_encoder_is_named(quantised, model):
         ordfast.load(folder, device="cpu")
     with pytest.raises(ordfast.BackendError, match="has no int8 encoder"):
         ordfast.load(model, precision="int8")
+
+
+def test_a_limit_that_cannot_be_kept_writes_nothing(model):
+    write_folder(Path("photos"), 30)
+    with ordfast.load(model, device="cpu", precision="fp32") as exact:
+        pixels = [exact.preprocess(path) for path in sorted(Path("photos").iterdir())]
+        with pytest.raises(ordfast.ModelError, match="raise --max-changed"):
+            quantize(
+                exact, pixels, Path("out").resolve(), max_changed=-1, overwrite=False, report=print
+            )
+    assert [path.name for path in Path().iterdir()] == ["photos"]
 
 
 def test_labels_give_accuracies_and_too_few_images_are_refused(discs, corn_model):

@@ -23,6 +23,8 @@ _HCI = Path("data/imgs/decade_database")
 def find_label_file(root: Path) -> Path | None:
     """The file that one of the data sets keeps its labels in, if `root` has one."""
     named = [root / name for name in _LABEL_FILES if (root / name).is_file()]
+    if not (root / "train_images").is_dir():  # Without APTOS's folder, it may be just one split.
+        named = [file for file in named if file.name != "train.csv"]
     return next(iter(named), None) or next(filter(_has_votes, sorted(root.glob("*.tsv"))), None)
 
 

@@ -6,11 +6,12 @@ import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from ordfast.errors import InputError
 
-from .dataset import Example, problem
+from .dataset import SPLIT_NAMES, Example, problem
 from .folders import images_under
 from .table import Labelled
 
@@ -32,12 +33,21 @@ def match(rows: Iterable[Labelled], file: Path, root: Path) -> tuple[list[Exampl
     problems += problem("left out, since they have no grade", blank)
     if not examples:
         raise InputError("; ".join([f"{file} labels no image under {root}", *problems]))
-    return examples, problems
+    return _with_folder_splits(examples, root), problems
+
+
+def _with_folder_splits(examples: list[Example], root: Path) -> list[Example]:
+    """A table with no split column must not put the images of a `test/` folder into training."""
+    depth = len(Path(os.path.normpath(root)).parts)
+    splits = [SPLIT_NAMES.get("".join(e.path.parts[depth : depth + 1]).lower()) for e in examples]
+    if examples[0].split or None in splits or len(set(splits)) < 2:
+        return examples
+    return [replace(e, split=split) for e, split in zip(examples, splits, strict=True)]
 
 
 def _folded(name: str) -> str:
-    """macOS spells an accent in a file's name apart from its letter, and a spreadsheet doesn't."""
-    return unicodedata.normalize("NFC", name).casefold()
+    """One spelling for what looks the same: macOS's accents, no-break spaces, letter case."""
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 class _Finder:

@@ -8,7 +8,7 @@ from decimal import Decimal
 
 from ordfast.errors import InputError
 
-_NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?")
+_NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d\d?)?")
 # A hyphen is a minus sign only at the start: `0-2` and `grade-3` hold no negative number.
 _NUMBERS = re.compile(r"(?:^-)?\d+(?:\.\d+)?")
 

@@ -5,7 +5,10 @@ import pytest
 from hypothesis import settings
 from support import models, pictures
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+EXAMPLES = int(os.environ.get("ORDFAST_TEST_EXAMPLES", 60))
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=EXAMPLES, database=None
+)
 settings.load_profile("seeded")
 
 # No default may reach out: not for credentials, usage statistics or weights.

@@ -15,6 +15,7 @@ void bind_cuda(py::module_ module);
 
 namespace {
 
+// Converting may copy, so shapes are checked first: a strided view can be of any size.
 using Floats = py::array_t<float, py::array::c_style | py::array::forcecast>;
 
 Weights make_weights(const py::dict& tensors, int layers, int width, int heads, int ffn,
@@ -22,8 +23,10 @@ Weights make_weights(const py::dict& tensors, int layers, int width, int heads, 
   Floats held;  // Weights copies each tensor before it asks for the next.
   const auto source = [&](const std::string& name, const std::vector<int64_t>& shape) {
     if (!tensors.contains(name)) throw std::invalid_argument(name + " is missing");
-    held = Floats::ensure(tensors[name.c_str()]);
-    if (!held || !std::equal(shape.begin(), shape.end(), held.shape(), held.shape() + held.ndim())) {
+    const py::array given = py::array::ensure(tensors[name.c_str()]);
+    const bool fits =
+        given && std::equal(shape.begin(), shape.end(), given.shape(), given.shape() + given.ndim());
+    if (!fits || !(held = Floats::ensure(given))) {
       throw std::invalid_argument(name + " must be numbers of shape " +
                                   py::str(py::tuple(py::cast(shape))).cast<std::string>());
     }
@@ -32,9 +35,13 @@ Weights make_weights(const py::dict& tensors, int layers, int width, int heads, 
   return Weights(source, {layers, width, heads, ffn}, middles, alpha, temperature);
 }
 
-Floats decode(const cpu::Decoder& decoder, const Floats& memory, bool greedy, int threads) {
-  if (memory.ndim() != 3) throw std::invalid_argument("the memory must be (batch, tokens, width)");
-  check_memory(memory.shape(0), memory.shape(1), memory.shape(2), decoder.shape);
+Floats decode(const cpu::Decoder& decoder, const py::object& array, bool greedy, int threads) {
+  const py::array given = py::array::ensure(array);
+  if (!given || given.ndim() != 3) {
+    throw std::invalid_argument("the memory must be (batch, tokens, width)");
+  }
+  check_memory(given.shape(0), given.shape(1), given.shape(2), decoder.shape);
+  const Floats memory(given);
   const int batch = static_cast<int>(memory.shape(0)), tokens = static_cast<int>(memory.shape(1));
   Floats records({batch, Record(decoder.scale).size});
   float* out = records.mutable_data();

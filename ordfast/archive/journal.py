@@ -1,7 +1,7 @@
 """A job's rows while it is unfinished: one append-only segment for each run of it.
 
-A line is the JSON `[position, is_container, record]`. A line that a kill or a full disk cut short
-ends its segment, and its input is simply graded again.
+A line is the JSON `[position, is_container, record]`. A line that a kill or a full disk cut short,
+or that isn't a row of this job, ends its segment, and the inputs from there are graded again.
 """
 
 from __future__ import annotations
@@ -12,17 +12,19 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Annotated, Any, TypedDict
 
 import msgspec
 import numpy as np
 
-from ..results import Record
+from ..errors import ErrorCode
+from ..results import Columns, Record
+from ..tree import MAX_GRADES
 
 RETRIED = ("unreachable", "missing_extra")
 _SECONDS_BETWEEN_SYNCS = 2
 
 Entry = tuple[int, bool, Record]
-_decoder = msgspec.json.Decoder(Entry)
 
 
 def digest(item_id: str) -> bytes:
@@ -57,14 +59,24 @@ class IdSet:
         return range(self._digests.searchsorted(key), self._digests.searchsorted(key, "right"))
 
 
+def _line_decoder(columns: Columns) -> msgspec.json.Decoder[Any]:
+    fields: dict[str, Any] = {name: kind | None for name, kind in columns.items()}
+    position = Annotated[int, msgspec.Meta(ge=0, lt=MAX_GRADES)]
+    fields |= {"id": str, "grade_index": position | None, "error_code": ErrorCode | None}
+    record = TypedDict("record", fields)  # type: ignore[misc]
+    return msgspec.json.Decoder(tuple[int, bool, record])
+
+
 class Journal:
-    def __init__(self, folder: Path) -> None:
-        self._earlier = sorted(folder.glob("rows-*.jsonl"))
+    def __init__(self, folder: Path, columns: Columns) -> None:
+        self._decoder = _line_decoder(columns)
+        self._earlier = sorted(folder.glob(f"rows-{'[0-9]' * 6}.jsonl"))
+        number = int(self._earlier[-1].stem[-6:]) + 1 if self._earlier else 0
         done, failed = bytearray(), bytearray()
         for _, _, record in self._entries(self._earlier):
             (failed if record["error_code"] in RETRIED else done).extend(digest(record["id"]))
         self.done, self.failed_before = IdSet(done), IdSet(failed)
-        self._segment = folder / f"rows-{len(self._earlier):06}.jsonl"
+        self._segment = folder / f"rows-{number:06}.jsonl"
         self._file = self._segment.open("xb", buffering=0)
         self._synced = time.monotonic()
 
@@ -105,8 +117,7 @@ class Journal:
         merged = heapq.merge(*map(current, range(len(segments))), key=lambda entry: entry[0])
         return (record for _, _, record in merged)
 
-    @staticmethod
-    def _entries(segments: Iterable[Path]) -> Iterator[Entry]:
+    def _entries(self, segments: Iterable[Path]) -> Iterator[Entry]:
         for segment in segments:
             offset = 0
             while True:  # Reopened for each block, since a job may have more runs than descriptors.
@@ -114,8 +125,8 @@ class Journal:
                     file.seek(offset)
                     lines, offset = file.readlines(2**15), file.tell()
                 try:
-                    yield from map(_decoder.decode, lines)
-                except (msgspec.DecodeError, UnicodeError):
+                    yield from map(self._decoder.decode, lines)
+                except (msgspec.DecodeError, UnicodeError, RecursionError):
                     break
                 if not lines:
                     break

@@ -35,8 +35,15 @@ class Output:
     """`settings` are all that a row depends on; a job resumes only with the same ones."""
 
     def __init__(
-        self, path: Path, settings: dict[str, Any], *, resume: bool, overwrite: bool
+        self,
+        path: Path,
+        columns: Columns,
+        settings: dict[str, Any],
+        *,
+        resume: bool,
+        overwrite: bool,
     ) -> None:
+        self._columns = columns
         self.path, self._kind, self._settings = path, tables.format_of(path), settings
         self.folder = path.with_name(f"{path.name}.partial")
         self._job, self._receipt = self.folder / "job.json", path.with_name(f"{path.name}.job.json")
@@ -54,7 +61,7 @@ class Output:
             raise InputError(f"another job is writing {self.path}") from error
         try:
             self._open()
-            self.journal = Journal(self.folder)
+            self.journal = Journal(self.folder, self._columns)
         except BaseException:
             self._release()
             raise
@@ -73,7 +80,7 @@ class Output:
         if is_container:
             self._containers.append(record["id"])
 
-    def finish(self, columns: Columns, see: Callable[[Record], None]) -> None:
+    def finish(self, see: Callable[[Record], None]) -> None:
         """Write the output from the journal. `see` is shown each of its rows."""
 
         def seen(records: Iterable[Record]) -> Iterator[Record]:
@@ -83,7 +90,8 @@ class Output:
 
         whole = self.folder / "output"
         _write(
-            whole, lambda to: tables.write(to, self._kind, columns, seen(self.journal.records()))
+            whole,
+            lambda to: tables.write(to, self._kind, self._columns, seen(self.journal.records())),
         )
         self._save(self._receipt, _sha256(whole))
         whole.replace(self.path)
@@ -114,7 +122,7 @@ class Output:
         job = self._load(self._receipt)
         if job.sha256 != _sha256(self.path):
             raise InputError(f"{self.path} can't be resumed, since it has been changed")
-        journal, containers = Journal(self.folder), set(job.container_rows)
+        journal, containers = Journal(self.folder, self._columns), set(job.container_rows)
         try:
             for position, record in enumerate(tables.read(self.path)):
                 journal.append(position, record["id"] in containers, record)

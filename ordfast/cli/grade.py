@@ -120,7 +120,7 @@ def command(
         progress = _to_standard_output(job, start(), tally)
     else:
         settings = job.settings(output, folder.model_id, str(precision))
-        with Output(output, settings, resume=resume, overwrite=overwrite) as target:
+        with Output(output, job.columns, settings, resume=resume, overwrite=overwrite) as target:
             progress = _to_file(job, start(), tally, target)
     print_summary(job, tally, progress)
     if tally.errors:
@@ -183,17 +183,14 @@ def _to_file(job: Job, run: Runner, tally: Tally, target: Output) -> Progress:
         say(f"Resuming: {len(journal.done):,} rows are done")
     progress = Progress(job.selection, len(journal.done))
     try:
-        with (
-            closing(run(job, journal.done, tally, target.folder)) as entries,
-            closing(
-                progress.track(watched(entries, tally.listed, journal.failed_before))
-            ) as tracked,  # type: ignore[type-var]
-        ):
+        entries = run(job, journal.done, tally, target.folder)
+        tracked = progress.track(watched(entries, tally.listed, journal.failed_before))
+        with closing(entries), closing(tracked):
             for entry in tracked:
                 with tally.clock("writing"):
                     target.append(*entry)
         with tally.clock("writing"):
-            target.finish(job.columns, tally.see)
+            target.finish(tally.see)
     except BaseException as error:
         if progress.count or len(journal.done) or isinstance(error, terminal.Interrupted):
             error.add_note(

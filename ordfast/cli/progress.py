@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
 from datetime import timedelta
 
@@ -32,7 +32,7 @@ class Progress:
     def seconds(self) -> float:
         return time.monotonic() - self._start
 
-    def track(self, entries: Iterable[Entry]) -> Iterator[Entry]:
+    def track(self, entries: Iterable[Entry]) -> Generator[Entry, None, None]:
         counter = threading.Timer(2, self._count_inputs)  # A short job is over before this starts.
         counter.daemon = True
         if self._selection.is_cheap_to_count:

@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import psutil
@@ -5,6 +6,7 @@ import pytest
 from support.archives import tarred
 from support.commands import ordfast, python
 from support.jobs import rows_saved, running
+from support.manual import blocks
 from support.pictures import png, write_folder
 
 from ordfast.archive import tables
@@ -28,20 +30,17 @@ def test_a_cluster_gives_the_same_rows_though_a_worker_is_killed(tmp_path, monke
     assert got == [pytest.approx(row, abs=1e-5) for row in want]
 
 
-def test_the_callable_grades_a_column_and_keeps_the_others(photos):
-    python("""
+def test_the_callable_grades_a_column_and_keeps_the_others(photos, model):
+    [example] = blocks("docs/archives.md", "python")
+    shutil.copytree(model, "knee-model")
+    python(f"""
 import ordfast, ray
-from ordfast.archive.ray_data import GradeBatch
 
-ray.init(address="local", include_dashboard=False, _node_ip_address="127.0.0.1")
-want = ordfast.predict("photos")
-items = [{"bytes": open(row.id, "rb").read(), "path": row.id} for row in want]
-rows = ray.data.from_items([*items, {"bytes": b"", "path": "z"}]).map_batches(
-    GradeBatch,
-    fn_constructor_kwargs={"column": "bytes"},
-    compute=ray.data.ActorPoolStrategy(size=1),
-    batch_size=5,
-).take_all()
-got = sorted((row["path"], row["grade"], row["error_code"]) for row in rows)
+ray.init(address="local", include_dashboard=False, _node_ip_address="127.0.0.1", num_cpus=4)
+want = ordfast.predict("photos", "knee-model")
+items = [dict(bytes=open(row.id, "rb").read(), path=row.id) for row in want]
+dataset = ray.data.from_items([*items, dict(bytes=b"", path="z")])
+{example}
+got = sorted((row["path"], row["grade"], row["error_code"]) for row in graded.take_all())
 assert got == [*((row.id, row.grade, None) for row in want), ("z", None, "corrupt")], got
 """)

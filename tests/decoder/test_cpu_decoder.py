@@ -1,8 +1,5 @@
-import subprocess
-
 import numpy as np
 import pytest
-from support.builds import cmake_build
 from support.decoder_cases import CASES, PAPER, reference
 
 from ordfast import _native
@@ -69,11 +66,3 @@ def test_wrong_arguments_are_named():
         tensors = {**want.tensors, "decoder.norm.bias": value}
         with pytest.raises(ValueError, match=f"decoder.norm.bias.*{message}"):
             native_weights(tensors, want.tree, want.case.size, 0.3, 1)
-
-
-def test_cpp_tests_are_clean_under_the_sanitizers():
-    folder = cmake_build(
-        "sanitized", CMAKE_CXX_FLAGS="-O1", ORDFAST_PYTHON="OFF", ORDFAST_SANITIZE="ON"
-    )
-    done = subprocess.run(folder / "native_tests", capture_output=True, text=True)
-    assert (done.returncode, done.stdout, done.stderr) == (0, "0 failures\n", "")

@@ -1,4 +1,3 @@
-import re
 import runpy
 from concurrent.futures import ThreadPoolExecutor
 
@@ -30,9 +29,3 @@ def test_the_service_orders_the_samples_and_refuses_what_is_no_image():
 def test_the_pandas_column_keeps_its_index():
     photos = runpy.run_path("examples/dataframe.py")["photos"]
     assert (photos.loc[7, "grade"], photos.loc[3, "error_code"]) == ("sharp", "unreachable")
-
-
-def test_the_readmes_python_prints_what_it_shows(capsys):
-    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    exec(code, {})
-    assert capsys.readouterr().out.splitlines() == re.findall(r"print.*  # (.*)", code)

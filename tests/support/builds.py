@@ -15,7 +15,10 @@ ROOT = Path(__file__).parents[2]
 
 
 def cmake_build(name, **settings):
+    import pybind11
+
     folder = ROOT / "build" / name
+    settings |= {"Python_EXECUTABLE": sys.executable, "pybind11_DIR": pybind11.get_cmake_dir()}
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     cmake = shutil.which("cmake", path=path)
     definitions = [f"-D{key}={value}" for key, value in settings.items()]
@@ -28,20 +31,15 @@ def cmake_build(name, **settings):
     return folder
 
 
-@functools.cache
-def emulated_native():
-    """`ordfast._native`, with its CUDA sources compiled for the host emulator."""
-    import pybind11
-
-    folder = cmake_build(
-        "emulated",
-        CMAKE_CXX_FLAGS="-O2",
-        ORDFAST_EMULATE_CUDA="ON",
-        Python_EXECUTABLE=sys.executable,
-        pybind11_DIR=pybind11.get_cmake_dir(),
-    )
-    file = folder / f"_native{sysconfig.get_config_var('EXT_SUFFIX')}"
-    spec = importlib.util.spec_from_file_location("emulated._native", file)
+def load_native(folder):
+    file = Path(folder, f"_native{sysconfig.get_config_var('EXT_SUFFIX')}")
+    spec = importlib.util.spec_from_file_location(f"{file.parent.name}._native", file)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+@functools.cache
+def emulated_native():
+    """`ordfast._native`, with its CUDA sources compiled for the host emulator."""
+    return load_native(cmake_build("emulated", CMAKE_CXX_FLAGS="-O2", ORDFAST_EMULATE_CUDA="ON"))

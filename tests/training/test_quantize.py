@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ordfast.train.quantisation import quantize
 from support.commands import ordfast as command
 from support.commands import python
 from support.pictures import picture, write_folder
@@ -11,7 +12,6 @@ from support.rows import assert_same_grades
 
 import ordfast
 from ordfast.folder import INT8_WEIGHTS
-from ordfast.train.quantisation import quantize
 
 PICTURES = [picture(seed) for seed in range(500, 600)]
 

@@ -1,0 +1,64 @@
+"""PYTHONPATH=tests python tests/promises/store.py NAME: add `stored/NAME`, for a new format version."""
+
+import json
+import os
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+from unittest.mock import patch
+
+from ordfast.train.loop import Trainer
+from support.commands import ordfast as command
+from support.tasks import TINY, write_discs
+
+import ordfast
+
+SETTINGS = TINY | {"stage": 0, "width": 16, "ffn": 16, "epochs": 40}
+STEP = 156  # An epoch before the end, so that another CPU's rounding has no time to grow.
+
+
+def rows_of(model, precision):
+    with ordfast.load(model, device="cpu", precision=precision) as grader:
+        rows = grader.predict("images/test")
+    shares = [[round(share, 5) for share in row.probabilities] for row in rows]
+    return {"model_id": grader.model_id, "grades": [r.grade for r in rows], "probabilities": shares}
+
+
+def until_the_step(trainer, step=Trainer.train_step):
+    if trainer.step == STEP:
+        raise KeyboardInterrupt
+    return step(trainer)
+
+
+(folder := Path(__file__).parent / "stored" / sys.argv[1]).mkdir(parents=True)
+os.chdir(folder)
+for split, count, first in (("train", 16, 0), ("val", 2, 100), ("test", 2, 200)):
+    write_discs(Path("images", split), (count,) * 4, first)
+recorded = {"checkpoint": {"settings": SETTINGS, "step": STEP}}
+for head in ("ord2seq", "softmax", "sord", "corn", "poe"):
+    ordfast.train.fit("images", head, head=head, progress=False, **SETTINGS)
+    shutil.rmtree(f"{head}.run")
+    recorded[head] = rows_of(head, "fp32")
+command("quantize", "ord2seq", "images", "--out=int8", "--max-changed=0.1")
+recorded["int8"] = rows_of("int8", "int8")
+
+with patch.object(Trainer, "train_step", until_the_step), suppress(KeyboardInterrupt):
+    ordfast.train.fit("images", "resumed", progress=False, **SETTINGS)
+shutil.rmtree("resumed.run/logs")
+
+job = ["grade", "images/test", "--model=ord2seq", "--precision=fp32", "-o"]
+command(*job, "whole.parquet")
+Path("half.csv.job.json").mkdir()  # The job then fails at its last step, and leaves its state.
+command(*job, "half.csv", status=1)
+Path("half.csv.job.json").rmdir()
+segment = Path("half.csv.partial/rows-000000.jsonl")
+segment.write_bytes(b"".join(segment.read_bytes().splitlines(keepends=True)[:5])[:-20])
+for extra in ("output", "job.new", "reading-*"):
+    for file in segment.parent.glob(extra):
+        file.unlink()
+
+shutil.make_archive("images", "zip", "images")
+shutil.rmtree("images")
+lines = (f" {json.dumps(name)}: {json.dumps(value)}" for name, value in recorded.items())
+Path("recorded.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -11,6 +11,7 @@ import typer
 
 from ordfast.backends.cuda import why_unavailable
 from ordfast.cli.info import machine
+from ordfast.cli.labelled import keep_freed_memory
 from ordfast.threads import thread_budget
 
 from . import archives, decoder, grading, output, paper, startup
@@ -46,6 +47,7 @@ def main(
     if len(setting.photos) < 32:
         raise typer.BadParameter("needs 32 or more", param_hint="--photos")
     torch.set_num_threads(setting.threads)
+    keep_freed_memory()  # Or page faults would slow PyTorch down, and flatter us.
     facts = machine() | {"cpu": output.processor(), "device": device, "warm_up_runs": WARM_UP}
     facts |= {"photos": "given" if photos else "generated", "load": round(os.getloadavg()[0], 1)}
     cpu = f"{facts['cpu']}, {facts['instruction_set']}, {setting.threads} threads"

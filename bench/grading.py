@@ -76,6 +76,8 @@ def _rivals(model: Path, setting: Setting) -> Iterator[tuple[str, rivals.Rival, 
     if setting.full and not setting.on_gpu:
         yield "ONNX Runtime, whole model, fp32", rivals.onnx_runtime(model), 4, True, "fp32"
         yield f"OpenVINO, whole model, {fast}", rivals.openvino(model, setting, 4), 4, True, fast
+        quantised = rivals.openvino(model, setting, 4, int8=True)
+        yield "OpenVINO, whole model, int8", quantised, 4, True, "int8"
 
 
 def _ours(grader: ordfast.Grader, photos: list[Path]) -> rivals.Answers:

@@ -117,13 +117,21 @@ def onnx_runtime(model: Path) -> Rival:
     return lambda pixels: session.run(None, {"pixels": pixels.numpy()})
 
 
-def openvino(model: Path, setting: Setting, batch: int) -> Rival:
-    """A stream of one thread for each caller."""
+def openvino(model: Path, setting: Setting, batch: int, *, int8: bool = False) -> Rival:
+    """A stream of one thread for each caller. In int8, it is as NNCF quantises a transformer."""
+    from ordfast.train.quantisation import import_nncf
+
     from ordfast.backends.openvino import import_openvino
 
     core, size = import_openvino().Core(), ModelFolder(model).spec.preprocessing.size
     graph = core.read_model(exported(model))
     graph.reshape([batch, size, size, 3])
+    if int8:
+        nncf = import_nncf()
+        with setting.load(model) as grader:
+            pixels = np.stack([grader.preprocess(path) for path in setting.photos[: 4 * batch]])
+        batches, kind = nncf.Dataset(np.split(pixels, 4)), nncf.ModelType.TRANSFORMER
+        graph = nncf.quantize(graph, batches, subset_size=4, model_type=kind)
     hint = {"INFERENCE_PRECISION_HINT": "f32" if setting.precision == "fp32" else "bf16"}
     streams = {"NUM_STREAMS": setting.threads, "INFERENCE_NUM_THREADS": setting.threads}
     compiled, mine = core.compile_model(graph, "CPU", hint | streams), threading.local()

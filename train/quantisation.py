@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import math
 import sys
 import time
@@ -42,6 +41,13 @@ class Comparison:
         return float(np.mean(np.not_equal(self.grades["fp32"], self.grades["int8"])))  # type: ignore[arg-type]
 
 
+def import_nncf() -> Any:
+    with hidden("openvino_telemetry"):  # NNCF then makes do without it.
+        nncf = require("nncf", "int8", "quantising")
+    nncf.disable_logging()
+    return nncf
+
+
 def quantize(
     exact: Grader,
     pixels: Sequence[Pixels],
@@ -53,6 +59,7 @@ def quantize(
 ) -> Comparison:
     """`exact` is the model in fp32 on the CPU, and `pixels` are preprocessed and shuffled."""
     check_destination(out, overwrite)
+    import_nncf()
     if len(pixels) < FEWEST_IMAGES:
         raise InputError(
             f"quantising needs {FEWEST_IMAGES} readable images, and there are {len(pixels)}"
@@ -101,10 +108,7 @@ def _calibrated(
     """NNCF ranks the layers by how far they move the encoder's output, and reverts the worst."""
     openvino, backend = import_openvino(), exact.pipeline.backend
     assert isinstance(backend, CpuBackend)
-    with hidden("openvino_telemetry"):  # NNCF then makes do without it.
-        nncf = require("nncf", "int8", "quantising")
-    nncf.set_log_level(logging.ERROR)
-    nncf.disable_logging()
+    nncf = import_nncf()
     wanted = [row.grade_index for row in exact.predict(check, preprocessed=True)]
 
     def agreement(compiled: Any, indices: Iterable[int]) -> tuple[float, list[list[Any]]]:
@@ -125,6 +129,8 @@ def _calibrated(
         max_drop=(math.floor(max_changed * len(check)) + 0.5) / len(check),
         subset_size=len(calibration),
         model_type=nncf.ModelType.TRANSFORMER if attends else None,
+        # Between a transformer's linear layers, a depthwise convolution is slower in int8.
+        ignored_scope=nncf.IgnoredScope(types=["GroupConvolution"] * attends, validate=False),
         # Weights of 7 bits, or sums would saturate on a CPU without VNNI.
         advanced_quantization_parameters=nncf.AdvancedQuantizationParameters(
             overflow_fix=nncf.OverflowFix.ENABLE

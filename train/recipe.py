@@ -23,11 +23,11 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Weight = Annotated[float, Meta(ge=0, le=1000)]
 
 _DEFAULT_BACKBONE = "resnet18.a1_in1k"
-_DEFAULT_IMAGES = 35_000  # Seen in all: under 45 minutes on two cores, for the default backbone.
+_DEFAULT_IMAGES = 70_000  # Seen in all: half an hour on two cores with bf16.
 
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """docs/training.md explains each setting, and how the defaults were chosen."""
+    """docs/training.md explains each setting, and docs/evaluation.md the defaults."""
 
     preset: str = "default"  # Where the other values began.
     backbone: str = _DEFAULT_BACKBONE
@@ -50,9 +50,9 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     enlarge: bool = True
     flip: bool = True
     shift: Share = 0.05
-    rotate: Annotated[float, Meta(ge=0, le=180)] = 0.0
-    zoom: Share = 0.0
-    jitter: Share = 0.0
+    rotate: Annotated[float, Meta(ge=0, le=180)] = 10.0
+    zoom: Share = 0.1
+    jitter: Share = 0.15
     balance: Share = 0.0
 
     epochs: Count | None = None

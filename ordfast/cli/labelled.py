@@ -77,14 +77,18 @@ def settings_of(context: typer.Context) -> dict[str, Any]:
     return settings | {k: str(v) if isinstance(v, StrEnum) else v for k, v in flags.items()}
 
 
-@contextmanager
-def training() -> Iterator[None]:
-    """A process that is given over to training."""
+def keep_freed_memory() -> None:
+    """By default each step's large tensors go back to the system, and are faulted in again."""
     if platform.libc_ver()[0] == "glibc":
-        # By default each step's large tensors go back to the system, and are faulted in again.
         trim_threshold, most_mappings = -1, -4
         ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
         ctypes.CDLL(None).mallopt(most_mappings, 0)
+
+
+@contextmanager
+def training() -> Iterator[None]:
+    """A process that is given over to training."""
+    keep_freed_memory()
     try:
         yield
     except Interrupted as stop:

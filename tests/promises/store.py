@@ -1,4 +1,4 @@
-"""PYTHONPATH=tests python tests/promises/store.py NAME: add `stored/NAME`, for a new format version."""
+"""PYTHONPATH=tests python tests/promises/store.py NAME: add `stored/NAME`, for a new format."""
 
 import json
 import os

@@ -13,7 +13,8 @@ from support.commands import rows_of
 import ordfast
 from ordfast.cli import app
 
-LOADING = "device='auto' backend='auto' precision='auto' threads=None batch_size=None max_pixels=250000000"
+LIMITS = "threads=None batch_size=None max_pixels=250000000"
+LOADING = f"device='auto' backend='auto' precision='auto' {LIMITS}"
 GRADING = "greedy=False on_error='auto' channels='rgb' preprocessed=False"
 BUILTIN = "model='builtin:sharpness-v1'"
 CALLS = {

@@ -1,4 +1,4 @@
-"""What a release stored must open in every later one. `store.py` wrote these, and they never change."""
+"""What a release stored must open in every later one. `store.py` wrote these."""
 
 import json
 import shutil

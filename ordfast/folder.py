@@ -66,6 +66,8 @@ class ModelFolder:
                     f"{FORMAT_VERSION}: a newer model needs a newer ordfast",
                 )
             self.spec = msgspec.json.decode(text, type=ModelSpec)
+            # Of the file's own keys, so that a key which a later version adds changes no id.
+            canonical = msgspec.json.encode(msgspec.json.decode(text), order="sorted")
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise self.error(SPEC, f"is not valid: {one_line(error)}") from error
         self.has_int8 = INT8_GRAPH in self.spec.checksums
@@ -74,7 +76,6 @@ class ModelFolder:
             if name not in self.spec.checksums:
                 raise self.error(SPEC, f"has no checksum for {name}")
         self.tree = Tree.of(len(self.spec.grades), self.spec.tree)
-        canonical = msgspec.json.encode(self.spec, order="sorted")
         self.model_id = hashlib.sha256(canonical).hexdigest()[:16]
 
     def error(self, name: str, problem: str) -> ModelError:

@@ -72,6 +72,7 @@ class ModelSpec(Struct, frozen=True, kw_only=True):
     backbone: str
     encoder: EncoderSpec
     preprocessing: Preprocessing
+    int8_weight_bits: Literal[7, 8] | None = None  # Of the int8 encoder, if there is one.
     training: dict[str, Any] = {}
     scores: dict[str, Any] = {}
     checksums: dict[str, str] = {}

@@ -17,7 +17,7 @@ import safetensors.numpy
 
 from ordfast import folder as files
 from ordfast.backends.cpu import CpuBackend
-from ordfast.backends.openvino import hidden, import_openvino
+from ordfast.backends.openvino import hidden, import_openvino, int8_weight_bits
 from ordfast.errors import InputError, ModelError, require
 from ordfast.grader import Grader
 from ordfast.images import Pixels
@@ -66,36 +66,42 @@ def quantize(
         )
     first, source = min(_MOST_TO_CALIBRATE, len(pixels) // 3), files.ModelFolder(exact.model)
     report(f"Calibrating on {first} images, and checking on {len(pixels) - first} others")
-    with redirect_stdout(sys.stderr):  # NNCF's progress bars.
-        graph = _calibrated(exact, source, pixels[:first], pixels[first:], max_changed)
-    if not any(op.get_type_name() == "FakeQuantize" for op in graph.get_ops()):
+    with staged(out) as new:
+        # NNCF's count can differ by a few near ties from the engine's, which is the one that holds.
+        for allowed in (max_changed, max_changed / 2, 0):
+            # NNCF would print its progress bars among the results, and import torch for nothing.
+            with redirect_stdout(sys.stderr), hidden("torch"):
+                graph = _calibrated(exact, source, pixels[:first], pixels[first:], allowed)
+            if not any(op.get_type_name() == "FakeQuantize" for op in graph.get_ops()):
+                break
+            spec = msgspec.structs.replace(source.spec, int8_weight_bits=int8_weight_bits())
+            contents = _contents(graph, source, new)
+            write_files(new, spec, contents)
+            found = _compare(new, exact, pixels, first)
+            if found.changed <= max_changed:
+                record = {"int8": {"count": len(pixels) - first, "changed": found.changed}}
+                write_files(
+                    new, msgspec.structs.replace(spec, scores=spec.scores | record), contents
+                )
+                return found
+            report(f"int8 changes {found.changed:.1%} of grades, which is too many")
         raise ModelError(
             f"no layer can be int8 without changing over {max_changed:.1%} of grades: "
             "raise --max-changed"
         )
 
-    with staged(out) as new:
-        openvino = import_openvino()
-        openvino.save_model(graph, new / files.INT8_GRAPH, compress_to_fp16=False)
-        compiled = openvino.Core().compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
-        outputs = np.concatenate([compiled(image[None])[0] for image in source.probe["pixels"]])
-        contents = {name: source.read(name) for name in files.FILES}
-        contents |= {
-            name: (new / name).read_bytes() for name in (files.INT8_GRAPH, files.INT8_WEIGHTS)
-        }
-        contents[files.INT8_PROBE] = safetensors.numpy.save({source.spec.output_name: outputs})
-        write_files(new, source.spec, contents)
-        found = _compare(new, exact, pixels, first)
-        if found.changed > max_changed:
-            raise ModelError(
-                f"int8 changes {found.changed:.1%} of grades, over the limit of {max_changed:.1%}: "
-                "give more images, or raise --max-changed"
-            )
-        record = {"int8": {"count": len(pixels) - first, "changed": found.changed}}
-        write_files(
-            new, msgspec.structs.replace(source.spec, scores=source.spec.scores | record), contents
-        )
-    return found
+
+def _contents(graph: Any, source: files.ModelFolder, scratch: Path) -> dict[str, bytes]:
+    """The files of `source`, the int8 graph, and its output for the probe."""
+    openvino = import_openvino()
+    openvino.save_model(graph, scratch / files.INT8_GRAPH, compress_to_fp16=False)
+    compiled = openvino.Core().compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    outputs = np.concatenate([compiled(image[None])[0] for image in source.probe["pixels"]])
+    return {
+        **{name: source.read(name) for name in files.FILES},
+        **{name: (scratch / name).read_bytes() for name in (files.INT8_GRAPH, files.INT8_WEIGHTS)},
+        files.INT8_PROBE: safetensors.numpy.save({source.spec.output_name: outputs}),
+    }
 
 
 def _calibrated(
@@ -131,9 +137,10 @@ def _calibrated(
         model_type=nncf.ModelType.TRANSFORMER if attends else None,
         # Between a transformer's linear layers, a depthwise convolution is slower in int8.
         ignored_scope=nncf.IgnoredScope(types=["GroupConvolution"] * attends, validate=False),
-        # Weights of 7 bits, or sums would saturate on a CPU without VNNI.
         advanced_quantization_parameters=nncf.AdvancedQuantizationParameters(
             overflow_fix=nncf.OverflowFix.ENABLE
+            if int8_weight_bits() == 7
+            else nncf.OverflowFix.DISABLE
         ),
         advanced_accuracy_restorer_parameters=nncf.AdvancedAccuracyRestorerParameters(
             ranking_subset_size=_MOST_TO_RANK, num_ranking_workers=1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import queue
 import sys
@@ -17,6 +18,7 @@ from ..folder import ENCODER, INT8_GRAPH, INT8_WEIGHTS, SPEC
 from ..images import Pixels
 from .base import Memory, Request
 from .cpu import CpuBackend
+from .probe import ProbeError
 
 _CONVERTER = "openvino.tools.ovc"
 _import_lock = threading.Lock()
@@ -57,6 +59,25 @@ def import_openvino() -> Any:
         return openvino
 
 
+@functools.cache
+def int8_weight_bits() -> int:
+    """8, or 7 on a CPU without VNNI, where OpenVINO's sums of two large products saturate."""
+    openvino = import_openvino()
+    ops, ones = openvino.opset13, np.ones((16, 16, 1, 1), np.float32)
+
+    def quantised(values: Any, low: float, levels: int) -> Any:
+        return ops.fake_quantize(values, *np.float32([low, 1, low, 1]), levels)
+
+    given = ops.parameter([1, 16, 1, 1], np.float32)
+    product = ops.convolution(
+        quantised(given, 0, 256), quantised(ones, -1, 255), [1, 1], [0, 0], [0, 0], [1, 1]
+    )
+    compiled = openvino.Core().compile_model(
+        openvino.Model(product, [given]), "CPU", {"INFERENCE_NUM_THREADS": 1}
+    )
+    return 8 if compiled(ones[:1])[0].min() > 15 else 7
+
+
 class OpenVinoBackend(CpuBackend):
     """One stream of one thread for each worker, and one of all threads for a lone image.
 
@@ -70,6 +91,11 @@ class OpenVinoBackend(CpuBackend):
         openvino, folder, threads = import_openvino(), request.folder, request.threads
         size = folder.spec.preprocessing.size
         self._shape = folder.spec.output_shape
+        if precision == "int8" and (folder.spec.int8_weight_bits or 8) > int8_weight_bits():
+            raise ProbeError(
+                f"the int8 encoder of {folder.name} would overflow on this CPU, which lacks VNNI: "
+                "quantise the model again here"
+            )
         core = openvino.Core()
         files = (INT8_GRAPH, INT8_WEIGHTS) if precision == "int8" else (ENCODER,)
         try:

@@ -35,12 +35,15 @@ def until_the_step(trainer, step=Trainer.train_step):
 os.chdir(folder)
 for split, count, first in (("train", 16, 0), ("val", 2, 100), ("test", 2, 200)):
     write_discs(Path("images", split), (count,) * 4, first)
+# One wrong label keeps the temperature up, so that the probabilities aren't all 0 or 1.
+Path("images/val/1/1-100.png").rename("images/val/2/1-100.png")
 recorded = {"checkpoint": {"settings": SETTINGS, "step": STEP}}
 for head in ("ord2seq", "softmax", "sord", "corn", "poe"):
     ordfast.train.fit("images", head, head=head, progress=False, **SETTINGS)
     shutil.rmtree(f"{head}.run")
     recorded[head] = rows_of(head, "fp32")
-command("quantize", "ord2seq", "images", "--out=int8", "--max-changed=0.1")
+for_any_cpu = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "ORDFAST_ISA": "avx2"}
+command("quantize", "ord2seq", "images", "--out=int8", "--max-changed=0.1", env=for_any_cpu)
 recorded["int8"] = rows_of("int8", "int8")
 
 with patch.object(Trainer, "train_step", until_the_step), suppress(KeyboardInterrupt):

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import safetensors.numpy
 import torch
 from support.commands import ordfast as command
 
@@ -45,10 +44,8 @@ def test_a_model_folder_gives_its_recorded_rows(recorded, name):
 def test_a_checkpoint_carries_on_from_its_step(recorded, capsys):
     ordfast.train.fit("images", "resumed", resume=True, **recorded["checkpoint"]["settings"])
     assert f"Resuming at step {recorded['checkpoint']['step']} of" in capsys.readouterr().err
-    got, want = (
-        safetensors.numpy.load_file(f"{n}/weights.safetensors") for n in ("resumed", "ord2seq")
-    )
-    assert np.mean([np.abs(got[name] - want[name]).mean() for name in want]) < 1e-3
+    rows = ordfast.predict("images/test", "resumed", device="cpu", precision="fp32")
+    assert_as_recorded([row.to_dict() for row in rows], recorded["ord2seq"], 0.01)
 
 
 @pytest.mark.parametrize(("output", "done"), [("half.csv", 4), ("whole.parquet", 8)])

@@ -1,4 +1,6 @@
 import json
+import os
+import platform
 import shutil
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from support.pictures import picture, write_folder
 from support.rows import assert_same_grades
 
 import ordfast
+from ordfast.backends.openvino import int8_weight_bits
 from ordfast.folder import INT8_WEIGHTS
 
 PICTURES = [picture(seed) for seed in range(500, 600)]
@@ -39,11 +42,21 @@ def test_the_new_folder_runs_in_int8_and_still_in_floating_point(quantised, grad
     want = grader.predict(PICTURES)
     with ordfast.load(folder, device="cpu") as fast:
         rows = fast.predict(PICTURES)
-        assert fast.precision == "int8"
+        assert (fast.precision, fast.spec.int8_weight_bits) == ("int8", int8_weight_bits())
     assert (
         1e-4 < np.abs(np.subtract(*([r.score for r in one] for one in (rows, want)))).mean() < 0.3
     )
     assert_same_grades(ordfast.predict(PICTURES, folder, device="cpu", precision="fp32"), want)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 saturates")
+def test_weights_of_eight_bits_never_grade_where_their_sums_would_saturate(quantised):
+    file = shutil.copytree(quantised[0], Path("copy")) / "model.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"int8_weight_bits": 8}))
+    without_vnni = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "ORDFAST_ISA": "avx2"}
+    grade = ["grade", quantised[0].parent / "photos/000.png", "--model=copy", "--device=cpu"]
+    assert "in fp32; passed over: the int8" in command(*grade, env=without_vnni).stderr
+    assert "lacks VNNI" in command(*grade, "--precision=int8", env=without_vnni, status=1).stderr
 
 
 def test_a_damaged_or_absent_int8_encoder_is_named(quantised, model):

@@ -1,6 +1,7 @@
 """The decode kernel's own source and launcher, run on the host."""
 
 import ctypes
+import itertools
 
 import numpy as np
 import pytest
@@ -41,14 +42,12 @@ def test_any_number_of_multiprocessors(native, blocks, monkeypatch):
 @pytest.mark.parametrize("line", BARRIERS)
 def test_deleting_a_grid_barrier_fails(native, line, monkeypatch):
     monkeypatch.setenv("EMULATOR_DELETE_LINE", str(line))
-    want = reference(CASES[1])
-    results = []
-    for reverse in "01":  # The two orders that the test of agreement runs.
-        monkeypatch.setenv("EMULATOR_REVERSE", reverse)
-        results.append(decode(native, want, "fp32", False))
     with pytest.raises(AssertionError):
-        for records in results:
-            want.check(records, False, "fp32")
+        # In a narrow model, one block may own the same rows on both sides of a barrier.
+        for case, reverse in itertools.product((CASES[1], CASES[3], CASES[9]), "01"):
+            monkeypatch.setenv("EMULATOR_REVERSE", reverse)
+            want = reference(case)
+            want.check(decode(native, want, "fp32", reverse == "1"), reverse == "1", "fp32")
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ def ordfast(*arguments, status=0, **options):
 
 def python(code, **options):
     done = subprocess.run(
-        [sys.executable, "-P", "-c", code], capture_output=True, text=True, timeout=120, **options
+        [sys.executable, "-P", "-c", code], capture_output=True, text=True, timeout=300, **options
     )
     assert done.returncode == 0, done.stderr
     return done

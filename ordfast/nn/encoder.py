@@ -106,8 +106,6 @@ def _transformer(layers: int, size: DecoderSpec, dropout: float) -> nn.Module:
 
 def _create_backbone(name: str, image_size: int, pretrained: bool) -> Any:
     timm = require("timm", "train", "a PyTorch encoder")
-    from huggingface_hub import try_to_load_from_cache  # It comes with timm.
-
     # A prefix such as hf-hub: would let a stranger's model.json start a download.
     if ":" in name or not timm.is_model(name):
         raise InputError(f"{name} is not a timm backbone; timm.list_models() names them")
@@ -117,6 +115,8 @@ def _create_backbone(name: str, image_size: int, pretrained: bool) -> Any:
         if config and config.fixed_input_size:
             options["img_size"] = image_size
         if pretrained and config and config.hf_hub_id:
+            from huggingface_hub import try_to_load_from_cache  # It comes with timm.
+
             # timm would ask the hub about weights that are already here.
             cached = try_to_load_from_cache(config.hf_hub_id, "model.safetensors")
             if isinstance(cached, str):

@@ -36,6 +36,7 @@ def main(
     photos: Annotated[Path | None, typer.Option(help="A folder of 32 or more JPEGs.")] = None,
     device: Annotated[str | None, typer.Option(help="cpu or cuda. By default the best.")] = None,
     full: Annotated[bool, typer.Option("--full", help="All suites, rivals and photos.")] = False,
+    turns: Annotated[int, typer.Option(min=1, help="Of each contestant.")] = 3,
     out: Annotated[Path, typer.Option(help="The plot goes beside it.")] = WORK / "results.json",
 ) -> None:
     """Time ordfast beside its rivals."""
@@ -43,7 +44,7 @@ def main(
     if unknown := set(suites) - SUITES.keys():
         raise typer.BadParameter(f"there is no suite {min(unknown)}")
     device = device or ("cpu" if why_unavailable(0) or not torch.cuda.is_available() else "cuda")
-    setting = Setting(device, thread_budget(), 5 if full else 3, full, model, photos)
+    setting = Setting(device, thread_budget(), turns, full, model, photos)
     if len(setting.photos) < 32:
         raise typer.BadParameter("needs 32 or more", param_hint="--photos")
     torch.set_num_threads(setting.threads)

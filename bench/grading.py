@@ -40,16 +40,19 @@ def run(setting: Setting) -> Iterator[Table]:
     for name, one in graders.items():
         entries[name] = partial(_ours, one, photos), one.precision
     want = entries["stock"][0]()
+    agreement = {}
     for name, (contestant, precision) in list(entries.items())[1:]:
+        got = contestant()
+        agreement[name] = {"same grades %": 100 * float(np.mean(np.equal(got[0], want[0])))}
         # Reading differs a little: ordfast turns a photo upright, and may decode it reduced.
         ours = name.startswith("ordfast")
-        rivals.check(
-            name, contestant(), want, "fp16" if ours and precision == "fp32" else precision
-        )
+        if ours or precision != "int8":  # A rival that int8 harms is still timed, beside the harm.
+            rivals.check(name, got, want, "fp16" if ours and precision == "fp32" else precision)
     contestants = {name: contestant for name, (contestant, _) in entries.items()}
+    rows = race(contestants, setting.turns, len(photos))
     yield (
         f"{model.name}, {len(photos)} JPEGs to rows, greedy",
-        race(contestants, setting.turns, len(photos)),
+        [row | agreement.get(row["name"], {}) for row in rows],
     )
     yield from _stages(model, graders, photos, setting)
     alone = {"stock": _fed(model, photos[:1], 1, rivals.stock(model, setting), 1)}

@@ -11,7 +11,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
@@ -54,6 +54,15 @@ class _Task:
     outcome: Future[Row | OrdfastError] = field(default_factory=Future)
 
 
+@dataclass
+class _Waiting:
+    """One run's tasks that no worker has begun, and how many turns it has queued in the pool."""
+
+    tasks: deque[_Task] = field(default_factory=deque)
+    turns: int = 0
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
 class Pipeline:
     def __init__(self, backend: Backend, spec: ModelSpec, threads: int, max_pixels: int) -> None:
         self._backend: Backend | None = backend
@@ -80,7 +89,7 @@ class Pipeline:
         """Rows in the order of `items`. An item that is `alone` may have all the threads."""
         most = max(_FEWEST_IN_FLIGHT, 3 * self._workers * self.backend.batch_size)
         window: deque[_Task] = deque()
-        waiting: deque[_Task] = deque()
+        waiting = _Waiting()
         held = 0
         try:
             for task in self._tasks(items, options):
@@ -102,7 +111,7 @@ class Pipeline:
             while window:
                 yield self._finish(window.popleft(), options)
         finally:  # The caller may have walked away: drop what no worker has begun.
-            waiting.clear()
+            waiting.tasks.clear()
             for task in window:
                 if isinstance(task.item.content, Future):
                     task.item.content.cancel()
@@ -130,13 +139,17 @@ class Pipeline:
         decisions = self.backend.run_on_device(image.array, options.greedy)
         return [(decisions, index) for index in range(len(decisions))]
 
-    def _enqueue(self, task: _Task, waiting: deque[_Task], options: Options) -> None:
+    def _enqueue(self, task: _Task, waiting: _Waiting, options: Options) -> None:
         def ready(download: Future[bytes] | None = None) -> None:
             if download is not None and download.cancelled():
                 return
-            waiting.append(task)
             try:
-                self._pool.submit(self._work, waiting, options)
+                with waiting.lock:
+                    # A turn takes several tasks, so one for each task would pile up without end.
+                    if waiting.turns <= len(waiting.tasks):
+                        self._pool.submit(self._work, waiting, options)
+                        waiting.turns += 1
+                    waiting.tasks.append(task)
             except RuntimeError:
                 task.outcome.set_exception(OrdfastError("this Grader has been closed"))
 
@@ -145,17 +158,16 @@ class Pipeline:
         else:
             ready()
 
-    def _work(self, waiting: deque[_Task], options: Options) -> None:
+    def _work(self, waiting: _Waiting, options: Options) -> None:
         """Take an even share of what waits, so that the last items don't all fall to one worker."""
         backend = self._backend
         assert backend is not None  # `close` waits for the workers first.
         sharers = 1 if options.preprocessed and backend.device != "cpu" else self._workers
         tasks = []
-        for _ in range(min(backend.batch_size, math.ceil(len(waiting) / sharers))):
-            try:
-                tasks.append(waiting.popleft())
-            except IndexError:
-                break
+        with waiting.lock, suppress(IndexError):  # The caller may clear them at any time.
+            waiting.turns -= 1
+            for _ in range(min(backend.batch_size, math.ceil(len(waiting.tasks) / sharers))):
+                tasks.append(waiting.tasks.popleft())
         if tasks:
             self._grade(tasks, options)
 

@@ -1,9 +1,12 @@
 """How ordfast behaves as a guest in another program."""
 
+import gc
+import itertools
 import os
 import shutil
 import subprocess
 import threading
+from concurrent.futures import Future
 
 import pytest
 from support.commands import ORDFAST, python
@@ -93,3 +96,13 @@ def test_a_program_ends_with_a_stream_still_open(photos):
         "import itertools, ordfast; rows = ordfast.load().stream(itertools.repeat('photos/00.png'))"
     )
     assert python(f"{code}; print(next(rows).id)").stdout == "photos/00.png\n"
+
+
+def test_a_long_stream_leaves_no_work_queued_behind_it(grader):
+    def futures():
+        return sum(type(thing) is Future for thing in gc.get_objects())
+
+    before, rows = futures(), grader.stream(itertools.repeat(png()))
+    assert all(row.grade for row in itertools.islice(rows, 2000))
+    assert futures() - before < 400
+    rows.close()

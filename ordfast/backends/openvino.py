@@ -66,7 +66,7 @@ def int8_weight_bits() -> int:
     ops, ones = openvino.opset13, np.ones((16, 16, 1, 1), np.float32)
 
     def quantised(values: Any, low: float, levels: int) -> Any:
-        return ops.fake_quantize(values, *np.float32([low, 1, low, 1]), levels)
+        return ops.fake_quantize(values, *np.array([low, 1, low, 1], np.float32), levels)
 
     given = ops.parameter([1, 16, 1, 1], np.float32)
     product = ops.convolution(

@@ -8,7 +8,7 @@ from fastapi import Body, FastAPI, HTTPException
 import ordfast
 
 app = FastAPI()
-grader = ordfast.load(os.environ.get("MODEL", "builtin:sharpness-v1"))
+grader = ordfast.load(os.environ.get("MODEL") or "builtin:sharpness-v1")
 
 
 @app.post("/grade")

@@ -11,6 +11,7 @@ SAMPLES = ["heavy-blur", "strong-blur", "more-blur", "slight-blur", "sharp"]
 @pytest.fixture(autouse=True)
 def _in_the_checkout(monkeypatch):
     monkeypatch.chdir(ROOT)
+    monkeypatch.setenv("MODEL", "")  # As make exports it, and not a model that the caller named.
 
 
 def test_the_service_orders_the_samples_and_refuses_what_is_no_image():

@@ -43,7 +43,7 @@ def run(setting: Setting) -> Iterator[Table]:
     agreement = {}
     for name, (contestant, precision) in list(entries.items())[1:]:
         got = contestant()
-        agreement[name] = {"same grades %": 100 * float(np.mean(np.equal(got[0], want[0])))}
+        agreement[name] = {"same grades %": 100 * rivals.same_grades(got, want).mean()}
         # Reading differs a little: ordfast turns a photo upright, and may decode it reduced.
         ours = name.startswith("ordfast")
         if ours or precision != "int8":  # A rival that int8 harms is still timed, beside the harm.

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 import ordfast
@@ -25,9 +26,13 @@ Rival = Callable[[Tensor], Answers]
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
+def same_grades(got: Answers, want: Answers) -> NDArray[np.bool_]:
+    return np.equal(got[0], want[0])
+
+
 def check(name: str, got: Answers, want: Answers, precision: str) -> None:
     """A contestant that gives other results than stock PyTorch isn't timed."""
-    same = np.asarray(got[0]) == np.asarray(want[0])
+    same = same_grades(got, want)
     gap = np.abs(np.asarray(got[1]) - np.asarray(want[1]))[same].max(initial=0)
     if same.mean() < 0.9 or not gap <= TOLERANCES[precision].probabilities:
         raise SystemExit(

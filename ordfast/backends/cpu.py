@@ -25,6 +25,7 @@ def instruction_set() -> str:
 
 class CpuBackend(Backend):
     device = "cpu"
+    has_wide_encoder = False  # Whether `spread` runs another build of the encoder.
 
     def __init__(self, request: Request, precision: str) -> None:
         self.precision = precision

@@ -130,7 +130,8 @@ class OpenVinoBackend(CpuBackend):
             return requests
 
         self._narrow = compile_for(threads)
-        self._wide = compile_for(1) if request.lone_images and threads > 1 else self._narrow
+        self.has_wide_encoder = request.lone_images and threads > 1
+        self._wide = compile_for(1) if self.has_wide_encoder else self._narrow
 
     def encode(self, pixels: Sequence[Pixels], spread: bool = False) -> Memory:
         memory = np.empty((len(pixels), *self._shape), np.float32)

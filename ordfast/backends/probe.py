@@ -49,22 +49,26 @@ def check(backend: Backend, folder: ModelFolder) -> None:
                 f"{folder.name}: {what} off by {np.max(error):.2g}, and the limit is {limit:.2g}"
             )
 
-    count = len(probe["pixels"])
+    count, name = len(probe["pixels"]), folder.spec.output_name
+    limit = tolerance.logits * max(1.0, float(np.abs(probe["logits"]).max()))
+    int8 = backend.precision == "int8"
     for start in range(0, count, backend.batch_size):
         part = slice(start, start + backend.batch_size)
         pixels, want = list(probe["pixels"][part]), {k: v[part] for k, v in probe.items()}
-        limit = tolerance.logits * max(1.0, float(np.abs(probe["logits"]).max()))
-        int8 = backend.precision == "int8"
-        if int8 or "memory" in want:
-            output = folder.int8_probe[part] if int8 else want["memory"]
-            error = _norms(backend.encode(pixels) - output) / _norms(output)
+        outputs = [backend.encode(pixels)]
+        if isinstance(backend, CpuBackend) and backend.has_wide_encoder:
+            outputs.append(backend.encode(pixels, spread=True))
+        if int8 or name == "memory":
+            reference = folder.int8_probe[part] if int8 else want["memory"]
+            errors = [_norms(output - reference) / _norms(reference) for output in outputs]
             demand(
-                "the memory is" if "memory" in want else "the logits are", error, tolerance.memory
+                "the memory is" if name == "memory" else "the logits are", errors, tolerance.memory
             )
-        for greedy in (False, True):
-            decisions = backend.run(pixels, greedy, Clock(), greedy)
-            if int8 and isinstance(backend, CpuBackend):  # Only fp32's memory has known decisions.
-                decisions = backend.decode(want[folder.spec.output_name], greedy, greedy)
+        for greedy, output in ((False, outputs[0]), (True, outputs[-1])):
+            if isinstance(backend, CpuBackend):  # In int8, only fp32's memory has known decisions.
+                decisions = backend.decode(want[name] if int8 else output, greedy, spread=greedy)
+            else:
+                decisions = backend.run(pixels, greedy, Clock(), greedy)
             if isinstance(decisions, LogitDecisions):
                 demand("the logits are", np.abs(decisions.logits - want["logits"]), limit)
                 stored = LogitDecisions(want["logits"], folder.spec, greedy).probabilities

@@ -13,8 +13,9 @@ from support.pictures import picture, write_folder
 from support.rows import assert_same_grades
 
 import ordfast
-from ordfast.backends.openvino import int8_weight_bits
-from ordfast.folder import INT8_WEIGHTS
+from ordfast.backends import Request, probe
+from ordfast.backends.openvino import OpenVinoBackend, int8_weight_bits
+from ordfast.folder import INT8_WEIGHTS, ModelFolder
 
 PICTURES = [picture(seed) for seed in range(500, 600)]
 
@@ -66,6 +67,19 @@ def test_a_damaged_or_absent_int8_encoder_is_named(quantised, model):
         ordfast.load(folder, device="cpu")
     with pytest.raises(ordfast.BackendError, match="has no int8 encoder"):
         ordfast.load(model, precision="int8")
+
+
+@pytest.mark.parametrize("precision", ["int8", "fp32"])
+@pytest.mark.parametrize("faulty", [False, True], ids=["narrow", "wide"])
+def test_the_probe_checks_both_builds_of_the_encoder(quantised, precision, faulty):
+    class Faulty(OpenVinoBackend):
+        def encode(self, pixels, spread=False):
+            return super().encode(pixels, spread) * np.float32(1.5 if spread == faulty else 1)
+
+    folder = ModelFolder(quantised[0])
+    backend = Faulty(Request(folder, "cpu", "auto", precision, 2, None, True, print), precision)
+    with pytest.raises(probe.ProbeError, match="the memory is off"):
+        probe.check(backend, folder)
 
 
 def test_a_limit_that_cannot_be_kept_writes_nothing(model):

@@ -140,7 +140,9 @@ def _calibrated(
         advanced_quantization_parameters=nncf.AdvancedQuantizationParameters(
             overflow_fix=nncf.OverflowFix.ENABLE
             if int8_weight_bits() == 7
-            else nncf.OverflowFix.DISABLE
+            else nncf.OverflowFix.DISABLE,
+            # NNCF's 0.95 moves so much of the activations' range into the weights that they suffer.
+            smooth_quant_alphas=nncf.AdvancedSmoothQuantParameters(matmul=0.5),
         ),
         advanced_accuracy_restorer_parameters=nncf.AdvancedAccuracyRestorerParameters(
             ranking_subset_size=_MOST_TO_RANK, num_ranking_workers=1

@@ -6,7 +6,7 @@ SOURCES := pyproject.toml setup.py CMakeLists.txt $(shell find csrc -type f)
 EXTRAS := train,int8,dicom,heic,ray,remote,dev,cuda-dev
 export INPUT MODEL
 
-.PHONY: run test lint bench gpu-check wheels
+.PHONY: run test lint bench bench-avx2 gpu-check wheels
 
 run: $(VENV)/.base
 	@$(BIN)/ordfast grade "$${INPUT:-samples}" --model "$${MODEL:-builtin:sharpness-v1}"
@@ -21,6 +21,15 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m bench $${MODEL:+--model "$$MODEL"} $(ARGS)
+
+# The suites that run in one process, as a processor without AVX-512 would run them.
+bench-avx2: $(VENV)/.dev build/hide_avx512.so
+	LD_PRELOAD="$$PWD/build/hide_avx512.so" $(BIN)/python -m bench grading decoder --device cpu \
+		$${MODEL:+--model "$$MODEL"} $(ARGS)
+
+build/hide_avx512.so: bench/hide_avx512.c
+	mkdir -p build
+	$(CC) -O2 -Wall -shared -fPIC $< -o $@
 
 # Uses the Python that it is given, with no network and no virtual environment.
 gpu-check:

@@ -69,6 +69,9 @@ def write_preset(folder, preset, grades=8, **settings):
     size = model.preprocessing.size
     pixels = torch.from_numpy(np.stack([picture(seed, (size, size)) for seed in range(8)]))
     with torch.no_grad():
+        # Biases start at 0 and norms at 1, which a graph compiler would drop as doing nothing.
+        for vector in (p for p in model.parameters() if p.dim() == 1):
+            vector += 0.02 * torch.randn_like(vector)
         for module in model.modules():
             if isinstance(module, torch.nn.BatchNorm2d):
                 module.momentum = 1.0

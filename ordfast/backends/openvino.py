@@ -18,6 +18,7 @@ from ..folder import ENCODER, INT8_GRAPH, INT8_WEIGHTS, SPEC
 from ..images import Pixels
 from .base import Memory, Request
 from .cpu import CpuBackend
+from .openvino_rewrites import rewrite
 from .probe import ProbeError
 
 _CONVERTER = "openvino.tools.ovc"
@@ -109,6 +110,7 @@ class OpenVinoBackend(CpuBackend):
             raise folder.error(
                 files[0], f"doesn't give the {folder.spec.output_name} that {SPEC} describes"
             )
+        rewrite(openvino, model, precision)
 
         def compile_for(streams: int) -> queue.SimpleQueue[Any]:
             settings = {

@@ -67,22 +67,37 @@ void pack(const float* source, size_t output_stride, size_t input_stride, const 
   }
 }
 
-// One register tile: `kRows` staged rows against one panel. Each staged word is broadcast.
+// Staged rows against one panel: tile number `index` of the `count` that use that panel.
+struct Tile {
+  const float* staged;
+  size_t stride;
+  int row, panel, index, count;
+};
+
+// One register tile of `kRows` rows. Each staged word is broadcast.
 template <int kRows, bool kBf16>
-void multiply_tile(const Product& product, const float* staged, size_t stride, int row, int panel) {
+void multiply_tile(const Product& product, const Tile& at) {
   const int steps = steps_of(product.matrix);
-  const auto* words = static_cast<const uint32_t*>(product.matrix.words) + size_t{kPanel} * steps * panel;
+  const size_t panel_words = size_t{kPanel} * steps;
+  const auto* words = static_cast<const uint32_t*>(product.matrix.words) + panel_words * at.panel;
+  // Several tiles each fetch a share of the next panel, or memory would idle after the first.
+  const uint32_t* next = words;
+  if (at.count > 1) next += panel_words + panel_words * at.index / at.count;
+  const int share = (kPanel + at.count - 1) / at.count;
   Floats sums[kRows][kTileVectors] = {};
-  for (int step = 0; step < steps; ++step, words += kPanel) {
+  for (int step = 0; step < steps; ++step, words += kPanel, next += share) {
     Words weights[kTileVectors];
 #pragma GCC unroll 4
     for (int v = 0; v < kTileVectors; ++v) {
       weights[v] = load<Words>(words + v * kLanes);
-      if (v * kLanes % 16 == 0) __builtin_prefetch(words + v * kLanes + 512);
+      if (v * kLanes % 16 == 0) {
+        __builtin_prefetch(words + v * kLanes + 512);
+        __builtin_prefetch(next + v * kLanes, 0, 2);  // To the second level of cache.
+      }
     }
 #pragma GCC unroll 6
     for (int r = 0; r < kRows; ++r) {
-      const float* in = staged + r * stride + (kBf16 && !kHasBf16 ? 2 * step : step);
+      const float* in = at.staged + r * at.stride + (kBf16 && !kHasBf16 ? 2 * step : step);
 #pragma GCC unroll 4
       for (int v = 0; v < kTileVectors; ++v) {
         if constexpr (kBf16) {
@@ -106,11 +121,11 @@ void multiply_tile(const Product& product, const float* staged, size_t stride, i
     tile[i / kTileVectors][i % kTileVectors] = sums[i / kTileVectors][i % kTileVectors];
   }
   for (int v = 0; v < kTileVectors; ++v) {
-    const int column = panel * kPanel + v * kLanes, count = product.matrix.outputs - column;
+    const int column = at.panel * kPanel + v * kLanes, count = product.matrix.outputs - column;
     if (count <= 0) break;
     const Floats bias = product.bias ? load_first(product.bias + column, count) : Floats{};
     for (int r = 0; r < kRows; ++r) {
-      float* out = product.out + (row + r) * product.out_stride + column;
+      float* out = product.out + (at.row + r) * product.out_stride + column;
       Floats value = tile[r][v] + bias;
       if (product.finish == Finish::kRelu) value = value < 0 ? Floats{} : value;  // Keeps NaN.
       if (product.finish == Finish::kAdd) value += load_first(out, count);
@@ -120,13 +135,12 @@ void multiply_tile(const Product& product, const float* staged, size_t stride, i
 }
 
 template <int kRows>
-void multiply_rows(const Product& product, const float* staged, size_t stride, int row, int rows,
-                   int panel) {
+void multiply_rows(const Product& product, const Tile& at, int rows) {
   if constexpr (kRows > 1) {
-    if (rows < kRows) return multiply_rows<kRows - 1>(product, staged, stride, row, rows, panel);
+    if (rows < kRows) return multiply_rows<kRows - 1>(product, at, rows);
   }
-  if (product.matrix.bf16) return multiply_tile<kRows, true>(product, staged, stride, row, panel);
-  multiply_tile<kRows, false>(product, staged, stride, row, panel);
+  if (product.matrix.bf16) return multiply_tile<kRows, true>(product, at);
+  multiply_tile<kRows, false>(product, at);
 }
 
 void multiply(const Product& product, float* stage) {
@@ -151,7 +165,8 @@ void multiply(const Product& product, float* stage) {
     for (int panel = product.first_panel; panel < product.end_panel; ++panel) {
       for (int tile = 0; tile < tiles; ++tile) {
         const int r = rows * tile / tiles, height = rows * (tile + 1) / tiles - r;
-        multiply_rows<kTileRows>(product, stage + r * stride, stride, start + r, height, panel);
+        const Tile at{stage + r * stride, stride, start + r, panel, tile, tiles};
+        multiply_rows<kTileRows>(product, at, height);
       }
     }
   }

@@ -23,6 +23,7 @@ from .setting import Setting
 from .timing import Table, race
 
 SIZE, TOKENS = DecoderSpec(6, 512, 8, 2048), 49
+_CHECKED = 64  # Images, whatever the batch: in a batch of 8, one near tie would be 12% of grades.
 
 
 def run(setting: Setting) -> Iterator[Table]:
@@ -49,18 +50,20 @@ def _race(setting: Setting, grades: int, batch: int) -> list[dict[str, float]]:
     torch.manual_seed(0)
     head = MaskedDecisionDecoder(Tree.balanced(grades), SIZE).eval()
     native = _native_decoder(head, setting)
-    memory = torch.randn(batch, TOKENS, SIZE.width).to(setting.device)
+    memory = torch.randn(_CHECKED, TOKENS, SIZE.width).to(setting.device)
     stock = rivals.eager(StockDecoder(copy.deepcopy(head)).to(setting.device), setting.device)
     module = CachedDecoder(copy.deepcopy(head))
     cached = rivals.at_its_best(module, setting, compiled=False)
-    contestants = {
-        "stock": partial(stock, memory),
-        "PyTorch, cached": partial(cached, memory.to(next(module.parameters()).dtype)),
-        "ordfast, greedy": partial(native, memory, True),
-        "ordfast, all nodes": partial(native, memory, False),
+    entries: dict[str, tuple[rivals.Rival, Tensor]] = {
+        "PyTorch, cached": (cached, memory.to(next(module.parameters()).dtype)),
+        "ordfast, greedy": (lambda given: native(given, True), memory),
+        "ordfast, all nodes": (lambda given: native(given, False), memory),
     }
-    for name, contestant in contestants.items():
-        rivals.check(name, contestant(), stock(memory), setting.precision)
+    contestants, want = {"stock": partial(stock, memory[:batch])}, stock(memory)
+    for name, (decode, given) in entries.items():
+        got = rivals.joined(map(decode, given.split(batch)))
+        rivals.check(name, got, want, setting.precision)
+        contestants[name] = partial(decode, given[:batch])
     return race(contestants, setting.turns, batch)
 
 

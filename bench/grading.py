@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import importlib.util
+import timeit
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import torch
 from PIL import Image
 from torch.utils.flop_counter import FlopCounterMode
@@ -111,9 +111,7 @@ def _fed(
 
     def run_all() -> rivals.Answers:
         batches = (photos[first : first + batch] for first in range(0, len(photos), batch))
-        return list(
-            map(np.concatenate, zip(*(pool.map if shared else map)(grade, batches), strict=True))
-        )
+        return rivals.joined((pool.map if shared else map)(grade, batches))
 
     return run_all
 
@@ -121,18 +119,20 @@ def _fed(
 def _stages(
     model: Path, graders: dict[str, ordfast.Grader], photos: list[Path], setting: Setting
 ) -> Iterator[Table]:
-    """The limit is PyTorch's large matrix product in the floating type, so int8 can pass it."""
+    """The limit is PyTorch's best large matrix product in the floating type: int8 can pass it."""
     square = torch.randn(2048, 2048, device=setting.device).to(rivals.DTYPES[setting.precision])
-    [product] = race({"product": lambda: (square @ square, setting.wait())}, setting.turns)
-    limit = 2 * 2048**3 / product["median ms"] / 1e6
+    products, options = [], {name: Options(greedy=True) for name in graders}
+    for _ in range(setting.turns):
+        products += timeit.repeat(lambda: (square @ square, setting.wait()), number=1, repeat=8)
+        for name, grader in graders.items():
+            list(grader.pipeline.run(items_of(photos), options[name]))
+    limit, count = 2 * 2048**3 / min(products) / 1e9, setting.turns * len(photos)
     encoder, size = ordfast.nn.load(model).encoder, ModelFolder(model).spec.preprocessing.size
     with FlopCounterMode(display=False) as counter:
         encoder(torch.zeros(1, size, size, 3))
     rows = []
-    for name, grader in graders.items():
-        options = Options(greedy=True)
-        count = sum(1 for _ in grader.pipeline.run(items_of(photos), options))
-        spent = {stage: 1000 * s / count for stage, s in options.clock.seconds.items()}
+    for name in graders:
+        spent = {stage: 1000 * s / count for stage, s in options[name].clock.seconds.items()}
         rows.append({"name": name} | {f"{stage} ms": ms for stage, ms in spent.items()})
         if "encoding" in spent:
             rate = counter.get_total_flops() * setting.threads / spent["encoding"] / 1e6

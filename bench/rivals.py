@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,10 @@ def check(name: str, got: Answers, want: Answers, precision: str) -> None:
         raise SystemExit(
             f"{name}: {same.mean():.0%} of grades agree, and a confidence is off by {gap:.2g}"
         )
+
+
+def joined(batches: Iterable[Answers]) -> Answers:
+    return [np.concatenate(parts) for parts in zip(*batches, strict=True)]
 
 
 def answers_of(rows: ordfast.Results) -> Answers:

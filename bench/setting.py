@@ -14,6 +14,7 @@ from PIL import Image
 
 import ordfast
 from ordfast.backends.cpu import instruction_set
+from ordfast.backends.openvino import int8_weight_bits
 from tests.support.models import write_preset
 from tests.support.pictures import picture
 
@@ -46,7 +47,7 @@ class Setting:
     def quantised(self, model: Path) -> Path:
         """With every layer in int8: random weights have no grades that are worth keeping."""
         with self.load(model, "fp32") as exact:
-            folder = WORK / f"int8-{exact.model_id}"
+            folder = WORK / f"int{int8_weight_bits()}-{exact.model_id}"
             if not folder.exists():
                 pixels = [exact.preprocess(path) for path in self.photos[:48]]
                 quantize(exact, pixels, folder, max_changed=1, overwrite=False, report=print)

@@ -60,7 +60,27 @@ def test_only_a_norm_over_the_last_axis_is_reshaped(axes, rank):
     np.testing.assert_allclose(got, want, atol=1e-5)
 
 
-def test_an_exported_pvt_gets_both_rewrites_and_keeps_its_memory(tmp_path):
+@pytest.mark.parametrize("flip_weights", [False, True])
+@pytest.mark.parametrize("shape", [(1, 6), (5, 6), (1, 5, 6), (4, 6, 6), (1, 3, 5, 6)])
+def test_a_linear_layer_becomes_a_convolution_with_the_same_sums(shape, flip_weights):
+    random = np.random.default_rng(0)
+    values, weights = (random.integers(-9, 9, s).astype(np.float32) for s in (shape, (6, 7)))
+    stored = weights.T.copy() if flip_weights else weights
+    kinds, got = rewritten(lambda x: ops.matmul(x, stored, False, flip_weights), values, "fp32")
+    assert {kind for kind, _ in kinds} & {"MatMul", "Convolution"} == {"Convolution"}
+    np.testing.assert_array_equal(got, values @ weights, strict=True)
+
+
+@pytest.mark.parametrize(("shape", "flip_rows"), [((2, 6, 6), False), ((6, 6), True)])
+def test_other_products_are_left_alone(shape, flip_rows):
+    values = np.arange(72, dtype=np.float32).reshape(2, 6, 6)
+    other = np.random.default_rng(0).integers(-9, 9, shape).astype(np.float32)
+    kinds, got = rewritten(lambda x: ops.matmul(x, other, flip_rows, False), values, "fp32")
+    assert ("MatMul", 3) in kinds
+    np.testing.assert_array_equal(got, (values.mT if flip_rows else values) @ other)
+
+
+def test_an_exported_pvt_gets_every_rewrite_and_keeps_its_memory(tmp_path):
     settings = {"backbone": "pvt_v2_b0", "head": "ord2seq", "image_size": 64}
     folder = write_preset(tmp_path / "pvt", "default", **settings)
     model = openvino.Core().read_model(folder / "encoder.onnx")
@@ -68,6 +88,7 @@ def test_an_exported_pvt_gets_both_rewrites_and_keeps_its_memory(tmp_path):
     rewrite(openvino, model, "bf16")
     kinds = {(op.get_type_name(), len(op.get_output_partial_shape(0))) for op in model.get_ops()}
     assert {pair for pair in kinds if pair[0] in ("MVN", "Gelu")} == {("MVN", 3)}
+    assert ("MatMul", 3) not in kinds
 
     pixels = np.stack([picture(seed, (64, 64)) for seed in range(3)])
     with torch.no_grad():

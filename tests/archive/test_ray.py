@@ -12,6 +12,14 @@ from support.pictures import png, write_folder
 from ordfast.archive import tables
 
 
+@pytest.fixture(autouse=True)
+def _home_with_a_cluster_config(tmp_path_factory, monkeypatch):
+    """Without this file, Ray asks cloud metadata addresses as it starts."""
+    home = tmp_path_factory.mktemp("home")
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    monkeypatch.setenv("HOME", str(home))
+
+
 def test_a_cluster_gives_the_same_rows_though_a_worker_is_killed(tmp_path, monkeypatch, model):
     monkeypatch.chdir(tmp_path)
     write_folder(Path("folder"), 60).joinpath("bad.png").touch()

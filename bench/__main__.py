@@ -9,10 +9,10 @@ from typing import Annotated
 import torch
 import typer
 
-from ordfast.backends.cuda import why_unavailable
 from ordfast.cli.info import machine
 from ordfast.cli.labelled import keep_freed_memory
-from ordfast.threads import thread_budget
+from ordfast.engine.cuda import why_unavailable
+from ordfast.resources import thread_budget
 
 from . import archives, decoder, grading, output, paper, startup
 from .setting import WORK, Setting

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from ordfast.images import preprocess
-from ordfast.spec import Preprocessing
+from ordfast.model.spec import Preprocessing
 from tests.support.models import write_small_model
 from tests.support.pictures import encoded, picture
 

@@ -11,11 +11,11 @@ import torch
 from torch import Tensor
 
 from ordfast import _native
-from ordfast.backends.cpu import instruction_set
-from ordfast.backends.decisions import TreeDecisions, native_weights, record_size
+from ordfast.engine.cpu import instruction_set
+from ordfast.engine.heads.records import TreeDecisions, native_weights, record_size
+from ordfast.model.spec import DecoderSpec
+from ordfast.model.tree import Tree
 from ordfast.nn import MaskedDecisionDecoder
-from ordfast.spec import DecoderSpec
-from ordfast.tree import Tree
 
 from . import rivals
 from .decoders import CachedDecoder, StockDecoder

@@ -15,9 +15,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from torchvision.transforms import v2
 
 import ordfast
-from ordfast.archive.inputs import items_of
-from ordfast.folder import ModelFolder
+from ordfast.model.folder import ModelFolder
 from ordfast.pipeline import Options
+from ordfast.sources.inputs import items_of
 
 from . import rivals
 from .decoders import CachedDecoder

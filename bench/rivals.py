@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 import ordfast
-from ordfast.backends.probe import TOLERANCES
-from ordfast.folder import ModelFolder
+from ordfast.engine.probe import TOLERANCES
+from ordfast.model.folder import ModelFolder
 
 from .decoders import CachedDecoder, StockDecoder
 from .setting import WORK, Setting
@@ -128,9 +128,9 @@ def onnx_runtime(model: Path) -> Rival:
 
 def openvino(model: Path, setting: Setting, batch: int, *, int8: bool = False) -> Rival:
     """A stream of one thread for each caller. In int8, it is as NNCF quantises a transformer."""
-    from ordfast.train.quantisation import import_nncf
+    from ordfast.train.exporting.quantisation import import_nncf
 
-    from ordfast.backends.openvino import import_openvino
+    from ordfast.engine.encoders.openvino import import_openvino
 
     core, size = import_openvino().Core(), ModelFolder(model).spec.preprocessing.size
     graph = core.read_model(exported(model))
@@ -155,7 +155,8 @@ def openvino(model: Path, setting: Setting, batch: int, *, int8: bool = False) -
 
 
 def tensorrt(model: Path, setting: Setting, batch: int) -> Rival:
-    from ordfast.backends import cache, half, tensorrt_build
+    from ordfast.engine import cache
+    from ordfast.engine.encoders import half, tensorrt_build
 
     trt, graph = tensorrt_build.import_tensorrt(), half.to_fp16(exported(model).read_bytes())
     plan = tensorrt_build.build_engine(

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from ordfast.train.labels.folders import images_under
-from ordfast.train.quantisation import quantize
+from ordfast.train.data.labels.folders import images_under
+from ordfast.train.exporting.quantisation import quantize
 from PIL import Image
 
 import ordfast
-from ordfast.backends.cpu import instruction_set
-from ordfast.backends.openvino import int8_weight_bits
+from ordfast.engine.cpu import instruction_set
+from ordfast.engine.encoders.openvino import int8_weight_bits
 from tests.support.models import write_preset
 from tests.support.pictures import picture
 

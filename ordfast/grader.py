@@ -8,14 +8,14 @@ from collections.abc import Callable, Generator
 from itertools import chain, islice
 from typing import Any, Self
 
-from . import backends
-from .archive.inputs import items_of
+from . import engine as backends
 from .errors import InputError
-from .folder import DEFAULT_MODEL, ModelFolder, ModelName
 from .images import MAX_PIXELS, Pixels, preprocess
+from .model.folder import DEFAULT_MODEL, ModelFolder, ModelName
 from .pipeline import Channels, OnError, Options, Pipeline
-from .results import Results, Row
-from .threads import thread_budget
+from .resources import thread_budget
+from .rows.results import Results, Row
+from .sources.inputs import items_of
 
 
 class Grader:

@@ -17,13 +17,13 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from .archive.item import DeviceImage, Item
-from .backends import Backend, Decisions, refuse_after_fork
 from .clock import Clock
+from .engine import Backend, Decisions, refuse_after_fork
 from .errors import BackendError, InputError, OrdfastError
 from .images import Pixels, arrays, preprocess
-from .results import Row, grade_numbers
-from .spec import ModelSpec
+from .model.spec import ModelSpec
+from .rows.results import Row, grade_numbers
+from .sources.item import DeviceImage, Item
 
 OnError = Literal["auto", "raise", "record"]
 Channels = Literal["rgb", "bgr"]

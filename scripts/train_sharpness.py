@@ -15,13 +15,13 @@ from pathlib import Path
 
 import numpy as np
 import typer
-from ordfast.train.labels.folders import images_under
-from ordfast.train.metrics import Outcomes
+from ordfast.train.assessing.metrics import Outcomes
+from ordfast.train.data.labels.folders import images_under
 from PIL import Image, ImageFilter
 from sharpness_pictures import GRADES, SIGMAS, SIZE, draw_sigma, sharp_picture, spoil
 
 import ordfast
-from ordfast.folder import FILES, SPEC
+from ordfast.model.folder import FILES, SPEC
 
 SEED = 0
 SCENES = {"train": 5000, "val": 250}

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 from ordfast.errors import require
 
 if TYPE_CHECKING:
-    from .exporting import export
+    from .exporting.export import export
     from .fitting import fit
 
 __all__ = ["export", "fit"]
 
-_MODULES = {"export": ".exporting", "fit": ".fitting"}
+_MODULES = {"export": ".exporting.export", "fit": ".fitting"}
 _TO_EXPORT = ("torch", "timm", "onnx", "onnxscript")
 _TO_TRAIN = (*_TO_EXPORT, "accelerate", "pytorch_msssim", "scipy", "tensorboard")
 

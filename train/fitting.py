@@ -21,17 +21,17 @@ from rich.table import Table
 from torch.utils.tensorboard import SummaryWriter
 
 from ordfast.errors import InputError
-from ordfast.tree import Tree
+from ordfast.model.tree import Tree
 
-from .exporting import export
-from .folder_writing import check_destination
-from .labels import SPLITS, Dataset, PathName, problem, read_labels
-from .labels.leaks import leaks, write_splits
-from .labels.splits import with_validation
-from .loop import Trainer
-from .pixels import PixelCache, decode_all
+from .data.labels import SPLITS, Dataset, PathName, problem, read_labels
+from .data.labels.leaks import leaks, write_splits
+from .data.labels.splits import with_validation
+from .data.pixels import PixelCache, decode_all
+from .exporting.export import export
+from .exporting.folder_writing import check_destination
+from .learning.loop import Trainer
+from .learning.run import Run
 from .recipe import Recipe, make_recipe
-from .run import Run
 
 _SECONDS_BETWEEN_CHECKPOINTS = 120
 _SHOWN = ("accuracy", "mae", "qwk", "log_loss")

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Meta
 
 from ordfast.errors import InputError, one_line
-from ordfast.spec import DecoderSpec, Fit, Head, Heads, Preprocessing, Side, Width
+from ordfast.model.spec import DecoderSpec, Fit, Head, Heads, Preprocessing, Side, Width
 
 if TYPE_CHECKING:
     from ordfast.nn import OrdinalModel

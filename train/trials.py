@@ -10,16 +10,16 @@ from pathlib import Path
 import msgspec
 from accelerate.utils import broadcast_object_list
 
-from ordfast.archive.output import write_whole
 from ordfast.errors import InputError
 from ordfast.grader import Grader
+from ordfast.jobs.output import write_whole
 
-from .evaluation import evaluate
+from .assessing.evaluation import evaluate
+from .assessing.metrics import Figures
+from .data.labels import Dataset
 from .fitting import fit_dataset, new_accelerator, new_console
-from .labels import Dataset
-from .metrics import Figures
+from .learning.run import Run
 from .recipe import Recipe
-from .run import Run
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-// What a decode gives for one image. ordfast/backends/decisions.py reads the same layout.
+// What a decode gives for one image. ordfast/engine/heads/records.py reads the same layout.
 #pragma once
 
 #include <stddef.h>

@@ -1,4 +1,4 @@
-// The dichotomic tree as a table of its deciding nodes. The twin of ordfast/tree.py.
+// The dichotomic tree as a table of its deciding nodes. The twin of ordfast/model/tree.py.
 #pragma once
 
 #include <vector>

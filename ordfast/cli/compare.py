@@ -45,8 +45,9 @@ def command(
 
     Example: ordfast compare knees/ --out knee-methods --image-size 112 --resume
     """
-    from ordfast.train import comparisons, require_training
-    from ordfast.train.labels.splits import hold_out
+    from ordfast.train import require_training
+    from ordfast.train.assessing import comparisons
+    from ordfast.train.data.labels.splits import hold_out
     from ordfast.train.recipe import make_recipe
 
     if suite not in comparisons.SUITES:

@@ -8,11 +8,11 @@ from typing import Annotated, Any
 
 import typer
 
-from ..archive import tables
-from ..archive.output import write_whole
 from ..errors import InputError
-from ..folder import locate
-from ..results import columns
+from ..jobs import tables
+from ..jobs.output import write_whole
+from ..model.folder import locate
+from ..rows.results import columns
 from . import labelled, terminal
 from .labelled import Column
 from .terminal import AUTO, AsJson, Backend, Device, Model, Precision, Threads, harmless, warn
@@ -58,7 +58,7 @@ def command(
 
     Example: ordfast eval knees/ --model knee-model --split test --report knees.html
     """
-    from ordfast.train.evaluation import choose_examples, evaluate
+    from ordfast.train.assessing.evaluation import choose_examples, evaluate
 
     from ..report.evaluation import evaluation_page
 

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from ..backends.decisions import TreeDecisions
 from ..clock import Clock
+from ..engine.heads.records import TreeDecisions
 from ..errors import BackendError, InputError
-from ..folder import DEFAULT_MODEL
-from ..tree import Tree
+from ..model.folder import DEFAULT_MODEL
+from ..model.tree import Tree
 from . import terminal
 from .terminal import AUTO, Backend, Device, Model, Precision, harmless
 

@@ -13,15 +13,15 @@ from typing import Annotated, Any
 
 import typer
 
-from ..archive import tables
-from ..archive.job import Job, Runner, Tally, run_locally, watched
-from ..archive.journal import IdSet
-from ..archive.output import Output
-from ..archive.selection import Selection
 from ..errors import InputError
-from ..folder import DEFAULT_MODEL, ModelFolder
 from ..images import MAX_PIXELS
-from ..results import Record, position_of
+from ..jobs import tables
+from ..jobs.job import Job, Runner, Tally, run_locally, watched
+from ..jobs.journal import IdSet
+from ..jobs.output import Output
+from ..jobs.selection import Selection
+from ..model.folder import DEFAULT_MODEL, ModelFolder
+from ..rows.results import Record, position_of
 from . import terminal
 from .progress import Progress, print_summary, print_table
 from .terminal import AUTO, Backend, Device, Model, Precision, Threads, say
@@ -153,7 +153,7 @@ def _runner(folder: ModelFolder, loading: dict[str, Any], ray: str | None) -> Ru
         if grader.model_id != folder.model_id:
             raise InputError(f"{folder.name} changed while it was being loaded")
         return partial(run_locally, grader)
-    from ..archive.ray_data import run_on_ray
+    from ..jobs.ray import run_on_ray
 
     say(f"Model {folder.name} ({folder.model_id}) on Ray ({ray}), back end {loading['backend']}")
     return partial(run_on_ray, None if ray == "local" else ray, folder, loading)

@@ -11,11 +11,11 @@ import msgspec
 import typer
 
 from .. import __version__, _native
-from ..backends import cuda
-from ..backends.cache import cache_folder
-from ..backends.cpu import instruction_set
-from ..folder import DEFAULT_MODEL, ModelFolder
-from ..threads import thread_budget
+from ..engine import cuda
+from ..engine.cache import cache_folder
+from ..engine.cpu import instruction_set
+from ..model.folder import DEFAULT_MODEL, ModelFolder
+from ..resources import thread_budget
 from .terminal import AsJson, harmless
 
 _PACKAGES = "openvino tensorrt tensorrt-rtx-cu13 torch pillow pydicom pillow-heif s3fs ray".split()

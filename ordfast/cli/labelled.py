@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
-from .. import spec
+from ..model import spec
 from .terminal import Interrupted, harmless
 
 if TYPE_CHECKING:
-    from ordfast.train.labels import Dataset
+    from ordfast.train.data.labels import Dataset
 
 FitName = StrEnum("FitName", get_args(spec.Fit))  # type: ignore[misc]
 HeadName = StrEnum("HeadName", get_args(spec.Head))  # type: ignore[misc]
@@ -50,7 +50,7 @@ _RECIPE_FLAGS = "preset backbone pretrained head cig image_size fit epochs seed"
 
 
 def dataset_of(context: typer.Context, grades: Sequence[str] | None = None) -> Dataset:
-    from ordfast.train.labels import read_labels
+    from ordfast.train.data.labels import read_labels
 
     given = context.params
     roles = ("image", "label", "split", "subject")

@@ -9,11 +9,11 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
 from datetime import timedelta
 
-from ..archive.job import Job, Tally
-from ..archive.journal import Entry, IdSet
-from ..archive.selection import Listed, Selection
 from ..errors import OrdfastError
-from ..results import Record
+from ..jobs.job import Job, Tally
+from ..jobs.journal import Entry, IdSet
+from ..jobs.selection import Listed, Selection
+from ..rows.results import Record
 from .terminal import harmless, say
 
 _SECONDS_BETWEEN_LINES = 10

@@ -34,7 +34,7 @@ def command(
 
     Example: ordfast quantize knee-model knees/ --out knee-model-int8
     """
-    from ordfast.train.quantisation import quantize
+    from ordfast.train.exporting.quantisation import quantize
 
     exact = terminal.load(model, device="cpu", precision="fp32", threads=threads)
     chosen = list(islice(_readable(exact, _shuffled(exact, data, labels)), images))
@@ -57,8 +57,8 @@ def command(
 
 def _shuffled(grader: Grader, data: Path, labels: Path | None) -> list[tuple[Path, int | None]]:
     """Each image with its label's position. A test split is left for `eval`."""
-    from ordfast.train.labels import read_labels
-    from ordfast.train.labels.folders import images_under
+    from ordfast.train.data.labels import read_labels
+    from ordfast.train.data.labels.folders import images_under
 
     found: list[tuple[Path, int | None]]
     try:

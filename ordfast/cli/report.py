@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ..archive.output import write_whole
+from ..jobs.output import write_whole
 from .terminal import check_page, say
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..backends.choice import BACKENDS, DEVICE, PRECISIONS
+from ..engine.choice import BACKENDS, DEVICE, PRECISIONS
 from ..grader import Grader
 
 EXIT_SOME_ERRORS = 3

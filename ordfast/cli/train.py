@@ -55,7 +55,7 @@ def command(
     Example: ordfast train knees/ --out knee-model
     """
     from ordfast.train import require_training
-    from ordfast.train.protocols import PROTOCOLS, Protocol
+    from ordfast.train.assessing.protocols import PROTOCOLS, Protocol
     from ordfast.train.recipe import make_recipe
 
     if folds and protocol:

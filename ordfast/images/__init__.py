@@ -9,7 +9,7 @@ from typing import Any
 from PIL import Image
 
 from ..errors import InputError, one_line
-from ..spec import Preprocessing
+from ..model.spec import Preprocessing
 from . import arrays, decode
 from .files import open_file
 from .limits import MAX_BYTES, MAX_PIXELS, check_bytes, check_pixels

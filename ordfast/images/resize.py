@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
-from ..spec import Preprocessing
+from ..model.spec import Preprocessing
 from .colour import grey_or_rgb
 from .picture import Picture, Pixels, upright
 

@@ -1,6 +1,6 @@
 """The papers' baselines: heads that pool the memory and give all their logits at once.
 
-`backends/logits.py` turns the same logits into the same grades with no torch.
+`engine/heads/logits.py` turns the same logits into the same grades with no torch.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, logsigmoid, pad
 
-from ..spec import DecoderSpec
+from ..model.spec import DecoderSpec
 from .decoder import Decoded, reset_layers
 
 

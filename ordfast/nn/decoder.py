@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
-from ..spec import DecoderSpec
-from ..tree import Tree
+from ..model.spec import DecoderSpec
+from ..model.tree import Tree
 from .decision import goes_left, margin, masked_loss
 
 

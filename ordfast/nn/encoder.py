@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import InputError, one_line, require
-from ..spec import DecoderSpec, EncoderSpec
+from ..model.spec import DecoderSpec, EncoderSpec
 from .decoder import reset_layers
 
 

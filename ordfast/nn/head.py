@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import InputError
-from ..spec import DecoderSpec
-from ..tree import Tree
+from ..model.spec import DecoderSpec
+from ..model.tree import Tree
 from .decoder import Decoded, MaskedDecisionDecoder
 
 

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import InputError, one_line
-from ..folder import SPEC, WEIGHTS, ModelFolder, ModelName
-from ..spec import DecoderSpec, Head, ModelSpec, Preprocessing
-from ..tree import Tree
+from ..model.folder import SPEC, WEIGHTS, ModelFolder, ModelName
+from ..model.spec import DecoderSpec, Head, ModelSpec, Preprocessing
+from ..model.tree import Tree
 from .baselines import HEADS, SoftmaxHead
 from .decoder import Decoded, MaskedDecisionDecoder
 from .encoder import AdaptiveEncoder

@@ -7,9 +7,9 @@ import random
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from ..archive import tables
 from ..errors import InputError
-from ..results import Record
+from ..jobs import tables
+from ..rows.results import Record
 from . import page
 from .thumbnails import thumbnails
 

@@ -14,12 +14,12 @@ from pathlib import Path
 
 from PIL import Image
 
-from ..archive import names, packed
-from ..archive.item import Item
-from ..archive.sources import Sources, is_url
 from ..errors import InputError
 from ..images import preprocess
-from ..spec import Preprocessing
+from ..model.spec import Preprocessing
+from ..sources import names, packed
+from ..sources.item import Item
+from ..sources.listing import Sources, is_url
 
 _THUMBNAIL = Preprocessing(size=128, fit="pad")
 

@@ -9,7 +9,7 @@ from support.jobs import rows_saved, running
 from support.manual import blocks
 from support.pictures import png, write_folder
 
-from ordfast.archive import tables
+from ordfast.jobs import tables
 
 
 @pytest.fixture(autouse=True)

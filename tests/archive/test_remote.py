@@ -15,8 +15,9 @@ from support.pictures import png
 from support.rows import assert_same_grades, codes, ids
 from support.servers import Relay, serving
 
-from ordfast.archive import remote, tables
-from ordfast.archive.sources import Sources
+from ordfast.jobs import tables
+from ordfast.sources import remote
+from ordfast.sources.listing import Sources
 
 IMAGES = [png(seed) for seed in range(7)]
 MEMBERS = {f"{n}.png": data for n, data in enumerate(IMAGES)}

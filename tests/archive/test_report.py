@@ -9,9 +9,9 @@ from support.commands import ordfast
 from support.pictures import png
 
 from ordfast import InputError
-from ordfast.archive import tables
+from ordfast.jobs import tables
 from ordfast.report.grades import grades_page
-from ordfast.results import Row, columns
+from ordfast.rows.results import Row, columns
 
 MARKUP = "\"><img src=x onerror=document.title='run'>.png"
 

@@ -13,7 +13,7 @@ from support.commands import ordfast
 from support.jobs import rows_saved, running
 from support.pictures import png, write_folder
 
-from ordfast.archive import tables
+from ordfast.jobs import tables
 
 each_format = pytest.mark.parametrize(
     "out", [Path(f"out{kind}") for kind in tables.FORMATS], ids=str

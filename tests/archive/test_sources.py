@@ -14,8 +14,8 @@ from support.commands import ordfast, python, rows_of
 from support.pictures import png
 from support.rows import assert_same_grades, codes, ids
 
-from ordfast.archive import folders, names
-from ordfast.archive.sources import Sources
+from ordfast.sources import folders, names
+from ordfast.sources.listing import Sources
 
 MEMBERS = {f"set/{seed}.png": png(seed) for seed in range(8)}
 MESSY = {

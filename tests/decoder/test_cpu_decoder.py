@@ -3,7 +3,7 @@ import pytest
 from support.decoder_cases import CASES, PAPER, reference
 
 from ordfast import _native
-from ordfast.backends.decisions import TreeDecisions, native_weights
+from ordfast.engine.heads.records import TreeDecisions, native_weights
 
 each_isa = pytest.mark.parametrize("isa", _native.instruction_sets())
 each_precision = pytest.mark.parametrize("precision", ["fp32", "bf16"])

@@ -7,10 +7,10 @@ import torch
 from support.decoder_cases import CASES, reference
 
 import ordfast
+from ordfast.model.spec import DecoderSpec
+from ordfast.model.tree import Tree
 from ordfast.nn import MaskedDecisionDecoder, Ord2SeqHead
 from ordfast.nn.decision import goes_left, masked_loss
-from ordfast.spec import DecoderSpec
-from ordfast.tree import Tree
 
 
 def sigmoid(z):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ordfast import InputError
-from ordfast.tree import Tree
+from ordfast.model.tree import Tree
 
 
 def test_five_grades_are_numbered_breadth_first():

@@ -4,7 +4,7 @@ from PIL import Image, ImageFilter
 from skimage import data
 
 import ordfast
-from ordfast.folder import DEFAULT_MODEL, locate
+from ordfast.model.folder import DEFAULT_MODEL, locate
 
 
 def test_it_is_small_and_has_a_card():

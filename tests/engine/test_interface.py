@@ -14,8 +14,8 @@ from support.pictures import picture, png
 from support.rows import assert_same_grades, codes, ids
 
 import ordfast
-from ordfast.backends.probe import TOLERANCES
-from ordfast.threads import thread_budget
+from ordfast.engine.probe import TOLERANCES
+from ordfast.resources import thread_budget
 
 PICTURES = [picture(seed) for seed in range(40)]
 

@@ -11,7 +11,7 @@ import torch
 from support.models import small_model
 
 import ordfast
-from ordfast.folder import FILES
+from ordfast.model.folder import FILES
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ from support.models import write_preset
 from support.pictures import picture
 
 import ordfast
-from ordfast.backends.cpu import CpuBackend
-from ordfast.backends.openvino import import_openvino
-from ordfast.backends.openvino_rewrites import rewrite
+from ordfast.engine.cpu import CpuBackend
+from ordfast.engine.encoders.openvino import import_openvino
+from ordfast.engine.encoders.openvino_rewrites import rewrite
 
 openvino = import_openvino()
 ops = openvino.opset13

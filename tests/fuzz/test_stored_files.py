@@ -13,11 +13,11 @@ from support.mutations import changed, damaged, values
 from support.pictures import png
 
 import ordfast
-from ordfast.archive import tables
-from ordfast.archive.job import Tally
-from ordfast.archive.output import Output
-from ordfast.results import columns
-from ordfast.tree import Tree
+from ordfast.jobs import tables
+from ordfast.jobs.job import Tally
+from ordfast.jobs.output import Output
+from ordfast.model.tree import Tree
+from ordfast.rows.results import columns
 
 STORED = Path(__file__).parents[1] / "promises/stored/1"
 

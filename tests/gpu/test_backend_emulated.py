@@ -14,10 +14,10 @@ from support.pictures import picture
 from support.rows import assert_same_grades
 
 import ordfast
-from ordfast.archive.inputs import items_of
-from ordfast.backends import Request, cuda, probe
-from ordfast.folder import ModelFolder
+from ordfast.engine import Request, cuda, probe
+from ordfast.model.folder import ModelFolder
 from ordfast.pipeline import Options, Pipeline
+from ordfast.sources.inputs import items_of
 
 PIXELS = np.stack([picture(seed, (48, 48)) for seed in range(11)])
 

@@ -9,7 +9,7 @@ from support.builds import ROOT, emulated_native
 from support.cuda import decode
 from support.decoder_cases import CASES, reference
 
-from ordfast.backends.decisions import TreeDecisions
+from ordfast.engine.heads.records import TreeDecisions
 
 SOURCE = (ROOT / "csrc/cuda/decode_kernel.cu").read_text().splitlines()
 BARRIERS = [number for number, line in enumerate(SOURCE, 1) if "grid.sync()" in line]

@@ -12,7 +12,7 @@ from support.pictures import picture
 
 import ordfast
 from ordfast import _native
-from ordfast.backends.probe import TOLERANCES
+from ordfast.engine.probe import TOLERANCES
 
 pytestmark = pytest.mark.gpu
 

@@ -13,11 +13,11 @@ from support.halves import run_rounded
 from support.models import write_preset
 
 from ordfast import _native
-from ordfast.backends import tensorrt_build
-from ordfast.backends.decisions import folder_weights, read_records
-from ordfast.backends.half import to_fp16
-from ordfast.backends.probe import TOLERANCES
-from ordfast.folder import ENCODER, ModelFolder
+from ordfast.engine.encoders import tensorrt_build
+from ordfast.engine.encoders.half import to_fp16
+from ordfast.engine.heads.records import folder_weights, read_records
+from ordfast.engine.probe import TOLERANCES
+from ordfast.model.folder import ENCODER, ModelFolder
 
 # The whole encoders take minutes, so they are a choice. A model folder's path may stand for one.
 WHOLE = os.environ.get("ORDFAST_TEST_ENCODERS", "").split()
@@ -102,7 +102,7 @@ def test_the_cache_builds_once_and_again_if_it_is_stale_or_damaged(
 
 def names_used(file):
     """Each chain of attributes in a source file, such as trt.BuilderFlag.TF32."""
-    nodes = ast.walk(ast.parse((ROOT / "ordfast/backends" / file).read_text()))
+    nodes = ast.walk(ast.parse((ROOT / "ordfast/engine/encoders" / file).read_text()))
     chains = (ast.unparse(node) for node in nodes if isinstance(node, ast.Attribute))
     return [chain.removeprefix("self._").split(".") for chain in chains if "(" not in chain]
 

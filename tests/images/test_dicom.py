@@ -9,7 +9,7 @@ from support.commands import python
 from support.pictures import difference, picture
 
 from ordfast.images import preprocess
-from ordfast.spec import Preprocessing
+from ordfast.model.spec import Preprocessing
 
 COLOUR = np.asarray(picture(5, (48, 48)))
 GREY = np.asarray(picture(5, (48, 48)).convert("L")).astype(np.int32)

@@ -16,7 +16,7 @@ from support.pictures import difference, encoded, picture
 
 from ordfast import InputError
 from ordfast.images import preprocess
-from ordfast.spec import Preprocessing
+from ordfast.model.spec import Preprocessing
 
 pillow_heif.register_heif_opener()
 

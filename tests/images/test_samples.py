@@ -12,7 +12,7 @@ from support.pictures import difference
 
 from ordfast import InputError
 from ordfast.images import preprocess
-from ordfast.spec import Preprocessing
+from ordfast.model.spec import Preprocessing
 
 ERRORS = {
     "truncated_end_chunk.png": "corrupt",

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from unittest.mock import patch
 
-from ordfast.train.loop import Trainer
+from ordfast.train.learning.loop import Trainer
 from support.commands import ordfast as command
 from support.tasks import TINY, write_discs
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ordfast.backends.decisions import record_size
+from ordfast.engine.heads.records import record_size
 
 
 def decode(native, reference, precision, greedy, memory=None, device=0):

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 
 from ordfast import _native
-from ordfast.backends.decisions import TreeDecisions, native_weights
+from ordfast.engine.heads.records import TreeDecisions, native_weights
+from ordfast.model.spec import DecoderSpec
+from ordfast.model.tree import Tree
 from ordfast.nn import MaskedDecisionDecoder
 from ordfast.nn.decision import step_probabilities
-from ordfast.spec import DecoderSpec
-from ordfast.tree import Tree
 
 from .models import spread_decisions
 

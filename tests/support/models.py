@@ -23,8 +23,8 @@ def spread_decisions(head, memory, gain=2.0):
 def small_model(grades=("0", "1", "2", "3", "4"), head="ord2seq"):
     import torch
 
+    from ordfast.model.spec import DecoderSpec, Preprocessing
     from ordfast.nn import OrdinalModel
-    from ordfast.spec import DecoderSpec, Preprocessing
 
     torch.manual_seed(0)
     model = OrdinalModel(

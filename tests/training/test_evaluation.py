@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from ordfast.train.comparisons import SUITES
+from ordfast.train.assessing.comparisons import SUITES
 from ordfast.train.recipe import make_recipe
 from support.browser import Shown
 from support.commands import ordfast as command

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import torch
-from ordfast.train import fitting, loop
-from ordfast.train.batches import Batches
+from ordfast.train import fitting
+from ordfast.train.data.batches import Batches
+from ordfast.train.learning import loop
 from ordfast.train.recipe import PRESETS, make_recipe
 from PIL import Image
 from support.commands import ordfast as command

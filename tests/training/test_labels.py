@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas
 import pytest
-from ordfast.train.labels import read_labels
-from ordfast.train.labels.leaks import leaks
-from ordfast.train.labels.splits import folds, with_validation
-from ordfast.train.protocols import PROTOCOLS
+from ordfast.train.assessing.protocols import PROTOCOLS
+from ordfast.train.data.labels import read_labels
+from ordfast.train.data.labels.leaks import leaks
+from ordfast.train.data.labels.splits import folds, with_validation
 
 from ordfast import InputError
 

@@ -7,7 +7,7 @@ from statistics import mean
 import numpy as np
 import pytest
 import torch
-from ordfast.train.cig import Cig, ReferenceSampler, losses
+from ordfast.train.learning.cig import Cig, ReferenceSampler, losses
 from ordfast.train.recipe import make_recipe
 from skimage.metrics import structural_similarity
 from support.tasks import TINY, disc

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from ordfast.train.metrics import Outcomes, Screening, intervals, minority_grades
+from ordfast.train.assessing.metrics import Outcomes, Screening, intervals, minority_grades
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 

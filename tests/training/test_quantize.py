@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from ordfast.train.quantisation import quantize
+from ordfast.train.exporting.quantisation import quantize
 from support.commands import ordfast as command
 from support.commands import python
 from support.pictures import picture, write_folder
 from support.rows import assert_same_grades
 
 import ordfast
-from ordfast.backends import Request, probe
-from ordfast.backends.openvino import OpenVinoBackend, int8_weight_bits
-from ordfast.folder import INT8_WEIGHTS, ModelFolder
+from ordfast.engine import Request, probe
+from ordfast.engine.encoders.openvino import OpenVinoBackend, int8_weight_bits
+from ordfast.model.folder import INT8_WEIGHTS, ModelFolder
 
 PICTURES = [picture(seed) for seed in range(500, 600)]
 

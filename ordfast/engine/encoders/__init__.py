@@ -1,0 +1,1 @@
+"""Encoders turn pixels into memory."""

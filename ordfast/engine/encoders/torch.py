@@ -1,0 +1,93 @@
+"""The PyTorch encoder: for a GPU without TensorRT, or a CPU without OpenVINO."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from ...errors import BackendError
+from ...images import Pixels
+from ...nn.model import from_folder
+from ..base import Memory, Request
+from ..cpu import CpuBackend
+from ..cuda import Enqueue, Site
+
+import torch  # isort: skip (after ..nn, which names the extra if torch is missing)
+
+
+class TorchCpuBackend(CpuBackend):
+    """PyTorch's own thread setting, which is the host's, applies to the encoder."""
+
+    name = "torch"
+
+    def __init__(self, request: Request, precision: str) -> None:
+        super().__init__(request, precision)
+        self._encoder = _channels_last(from_folder(request.folder).graph())
+
+    def workers(self, threads: int) -> int:
+        return 1
+
+    def encode(self, pixels: Sequence[Pixels], spread: bool = False) -> Memory:
+        with torch.inference_mode(), torch.autocast("cpu", enabled=self.precision == "bf16"):
+            return self._encoder(torch.from_numpy(np.stack(pixels))).float().numpy()
+
+
+class TorchGpuEncoder:
+    def __init__(self, site: Site) -> None:
+        if not torch.cuda.is_available():
+            raise BackendError("this build of PyTorch can't use the GPU")
+        spec, device = site.request.folder.spec, torch.device("cuda", site.device)
+        dtype = torch.float16 if site.precision == "fp16" else torch.float32
+        self._encoder = _channels_last(from_folder(site.request.folder).graph()).to(device, dtype)
+        torch.cuda.synchronize(device)  # The weights went up on another stream than ours.
+        self._stream = torch.cuda.ExternalStream(site.stream.handle, device)
+        self._pool = torch.cuda.graph_pool_handle()  # The graphs take turns, so they share memory.
+        size = spec.preprocessing.size
+        self._pixels = _view(site.pixels, (site.batch_size, size, size, 3), "|u1", device)
+        shape = (site.batch_size, *spec.output_shape)
+        self._memory = _view(site.memory, shape, "<f4", device)
+
+    def bind(self, batch: int) -> Enqueue:
+        def enqueue() -> None:
+            with torch.no_grad(), torch.cuda.stream(self._stream), _without_tf32():
+                self._memory[:batch] = self._encoder(self._pixels[:batch])
+
+        return enqueue
+
+    def capture(self, enqueue: Enqueue) -> Enqueue:
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
+            enqueue()
+
+        def replay() -> None:
+            with torch.cuda.stream(self._stream):
+                graph.replay()
+
+        return replay
+
+
+def _channels_last(module: Any) -> Any:
+    return module.to(memory_format=torch.channels_last)
+
+
+def _view(buffer: Any, shape: tuple[int, ...], kind: str, device: torch.device) -> torch.Tensor:
+    interface = {"data": (buffer.address, False), "shape": shape, "typestr": kind, "version": 2}
+    return torch.as_tensor(
+        SimpleNamespace(__cuda_array_interface__=interface, owner=buffer), device=device
+    )
+
+
+@contextmanager
+def _without_tf32() -> Iterator[None]:
+    """cuDNN rounds fp32 convolutions to 10 bits by default. A graph keeps this choice, so the
+    setting differs from the host's only while a model loads, if capture works."""
+    convolutions: Any = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+    try:
+        yield
+    finally:
+        convolutions.fp32_precision = before

@@ -1,0 +1,1 @@
+"""Heads turn memory into a prediction."""

@@ -1,0 +1,1 @@
+"""A resumable grading run: its journal, outputs, shards and Ray."""

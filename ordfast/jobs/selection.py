@@ -1,0 +1,104 @@
+"""Which inputs a job grades: all that its arguments list, less other shards' and those done."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+
+from ..errors import InputError, one_line
+from ..sources import folders, names, packed
+from ..sources.item import Item
+from ..sources.listing import Sources, is_glob, is_url
+from .journal import RETRIED, IdSet, digest
+
+
+@dataclass
+class Listed:
+    """What a listing has met so far."""
+
+    found: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`lists` are text files with an input on each line; `-` is standard input."""
+
+    inputs: tuple[str, ...]
+    lists: tuple[str, ...] = ()
+    shard: tuple[int, int] = (0, 1)
+
+    def check(self) -> None:
+        """A mistyped argument fails now, not in the morning. A line of a list gets an error row."""
+        for text in (*self.inputs, *(name for name in self.lists if name != "-")):
+            if is_url(text) or os.path.exists(text):
+                continue
+            if re.match(r"\w+://", text):
+                raise InputError(f"{text}: a URL must start with s3://, https:// or http://")
+            if not is_glob(text):
+                raise InputError(f"{text} doesn't exist", "unreachable")
+            if next(folders.matches(names.normalise(text)), None) is None:
+                raise InputError(f"nothing matches {text}", "unreachable")
+
+    def items(self, done: IdSet, listed: Listed) -> Iterator[Item]:
+        sources = Sources()
+        sources.skipped = listed.skipped
+        for text in chain(self.inputs, *map(lines, self.lists)):
+            for item in sources.expand(text):
+                item.position = listed.found
+                listed.found += 1
+                if self._is_mine(item) and not done.take(item.id):
+                    yield item
+
+    def fingerprint(self, output: Path) -> str:
+        """Changes with the ids and with what they point to, but not if all of it moves together."""
+        home = output.absolute().parent
+        parts = [
+            text if is_url(text) or text == "-" else names.normalise(text)
+            for text in (*self.inputs, "", *self.lists)
+        ]
+        if self.lists or not all(is_url(text) or os.path.isabs(text) for text in self.inputs):
+            parts.append(os.path.relpath(os.getcwd(), os.path.realpath(home)))
+        return hashlib.sha256(os.fsencode("\0".join(parts))).hexdigest()[:32]
+
+    @property
+    def is_cheap_to_count(self) -> bool:
+        """Whether listing it twice costs little: no download, no inflating, no pipe."""
+        compressed = (
+            packed.kind_by_name(t) == "tar" and not t.endswith(".tar") for t in self.inputs
+        )
+        remote = map(is_url, self.inputs)
+        return not any(chain(remote, compressed)) and all(map(os.path.isfile, self.lists))
+
+    def _is_mine(self, item: Item) -> bool:
+        index, count = self.shard
+        # A folder that this shard couldn't list may hold any shard's files.
+        if count == 1 or (item.is_container and item.content.code in RETRIED):
+            return True
+        return int.from_bytes(digest(item.id)[:8], "big") % count == index
+
+
+def lines(name: str) -> Iterator[str]:
+    source = sys.stdin.fileno() if name == "-" else name
+    try:
+        with open(
+            source, encoding="utf-8-sig", errors="surrogateescape", closefd=name != "-"
+        ) as text:
+            while line := text.readline(2**16):
+                if "\0" in line:
+                    raise InputError(f"{name} isn't UTF-8 text with one input on each line")
+                if (
+                    entry := line.rstrip("\n")
+                    if os.path.lexists(line.rstrip("\n"))
+                    else line.strip()
+                ):
+                    yield entry
+    except OSError as error:
+        raise InputError(f"{name} can't be read: {one_line(error)}", "unreachable") from error

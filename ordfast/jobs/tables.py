@@ -1,0 +1,107 @@
+"""Rows as CSV, JSON Lines or Parquet, with the same columns in each."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+from ..errors import InputError, one_line
+from ..rows.results import Columns, Record, arrow_schema, grade_numbers
+from ..sources.names import FORMULA_STARTS
+
+FORMATS = (".csv", ".jsonl", ".parquet")
+_ROW_GROUP = 8192
+_KINDS: Columns = {"id": str, "grade": str, "error": str, "error_code": str, "label": str}
+_KINDS |= {"grade_index": int, "flagged": bool}
+
+
+def format_of(path: Path) -> str:
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(f"{path} must end in {', '.join(FORMATS[:-1])} or {FORMATS[-1]}")
+    return path.suffix.lower()
+
+
+def write(stream: IO[bytes], kind: str, columns: Columns, records: Iterable[Record]) -> None:
+    if kind == ".parquet":
+        import pyarrow.parquet
+
+        schema, records = arrow_schema(columns), iter(records)
+        with pyarrow.parquet.ParquetWriter(stream, schema) as parquet:
+            while group := list(islice(records, _ROW_GROUP)):
+                parquet.write_table(pyarrow.Table.from_pylist(group, schema))
+    elif kind == ".jsonl":
+        stream.writelines(f"{json.dumps(record)}\n".encode() for record in records)
+    else:
+        stream.writelines(csv_lines(columns, records))
+
+
+def csv_lines(columns: Columns, records: Iterable[Record]) -> Iterator[bytes]:
+    """The header comes with the first row, so that a job which fails at once prints nothing."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(columns)
+    for record in records:
+        writer.writerow([_cell(record[name]) for name in columns])
+        yield text.getvalue().encode()
+        text.seek(0)
+        text.truncate()
+    yield text.getvalue().encode()
+
+
+def _cell(value: Any) -> Any:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, str) and _looks_like_formula(value):
+        return f"'{value}"
+    return value
+
+
+def _looks_like_formula(text: str) -> bool:
+    return text.lstrip("'").startswith(FORMULA_STARTS) and not grade_numbers([text])
+
+
+def read(path: Path) -> Iterator[Record]:
+    """The rows of a file that `write` made, or that a spreadsheet has saved since."""
+    kind = format_of(path)
+    try:
+        if kind == ".parquet":
+            import pyarrow.parquet
+
+            with path.open("rb") as stream:
+                for batch in pyarrow.parquet.ParquetFile(stream).iter_batches(_ROW_GROUP):
+                    yield from batch.to_pylist()
+            return
+        with path.open(encoding="utf-8-sig", newline="") as text:
+            if kind == ".jsonl":
+                yield from (json.loads(line) for line in text if line.strip())
+                return
+            rows = csv.reader(text, strict=True)
+            header = [name.strip() for name in next(rows, [])]
+            if "id" not in header:
+                raise ValueError("its first row isn't ordfast's header, with commas between names")
+            for cells in filter(any, rows):
+                if len(cells) != len(header):
+                    raise ValueError(
+                        f"line {rows.line_num} has {len(cells)} of {len(header)} cells"
+                    )
+                yield {name: _value(name, cell) for name, cell in zip(header, cells, strict=True)}
+    except UnicodeError as error:
+        raise InputError(f"{path} isn't UTF-8 text") from error
+    except (OSError, ValueError, csv.Error) as error:
+        raise InputError(f"{path} can't be read: {one_line(error)}") from error
+
+
+def _value(name: str, cell: str) -> Any:
+    numeric = name.startswith("p_") or name in ("confidence", "score", "at_least")
+    kind = _KINDS.get(name, float if numeric else str)
+    if not cell:
+        return None
+    if kind is str:
+        return cell.removeprefix("'") if _looks_like_formula(cell) else cell
+    return cell.lower() == "true" if kind is bool else kind(cell)

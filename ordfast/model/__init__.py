@@ -1,0 +1,1 @@
+"""A stored model: its description, its folder and its tree."""

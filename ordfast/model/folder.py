@@ -1,0 +1,137 @@
+"""Reading a model folder: every file is checked against its checksum before it is used."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from ..errors import ModelError, one_line
+from .spec import FORMAT_VERSION, ModelSpec
+from .tree import Tree
+from .versions import keys_after_format_1
+
+DEFAULT_MODEL = "builtin:sharpness-v1"
+SPEC = "model.json"
+ENCODER = "encoder.onnx"
+WEIGHTS = "weights.safetensors"
+PROBE = "probe.safetensors"
+FILES = (ENCODER, WEIGHTS, PROBE)
+INT8_FILES = ("encoder.int8.xml", "encoder.int8.bin", "probe.int8.safetensors")
+INT8_GRAPH, INT8_WEIGHTS, INT8_PROBE = INT8_FILES
+
+_BUILTIN = Path(__file__).parents[1] / "builtin"
+_MAX_SPEC_BYTES = 2**22
+
+ModelName = str | os.PathLike[str]
+Tensors = dict[str, NDArray[Any]]
+
+
+class _Version(msgspec.Struct):
+    format_version: int
+
+
+def locate(model: ModelName) -> Path:
+    """The folder of a model that is named by its path or as `builtin:NAME`."""
+    name = os.fspath(model)
+    if name.startswith("builtin:"):
+        known = {f"builtin:{spec.parent.name}": spec.parent for spec in _BUILTIN.glob(f"*/{SPEC}")}
+        if name not in known:
+            raise ModelError(f"there is no {name}; the built-in models are {', '.join(known)}")
+        return known[name]
+    path = Path(name).expanduser().absolute()
+    if not os.path.isdir(path):
+        raise ModelError(f"there is no model folder at {name}")
+    return path
+
+
+class ModelFolder:
+    """A model on disk. `model_id` changes with any of its files."""
+
+    def __init__(self, model: ModelName) -> None:
+        self.name = os.fspath(model)
+        self.path = locate(model)
+        text = self._read(SPEC, _MAX_SPEC_BYTES).removeprefix(b"\xef\xbb\xbf")
+        try:
+            version = msgspec.json.decode(text, type=_Version).format_version
+            if not 1 <= version <= FORMAT_VERSION:
+                raise self.error(
+                    SPEC,
+                    f"has format version {version}, and this ordfast reads up to "
+                    f"{FORMAT_VERSION}: a newer model needs a newer ordfast",
+                )
+            self.spec = msgspec.json.decode(text, type=ModelSpec)
+            # Of the file's own keys, so that a key which a later version adds changes no id.
+            stored = msgspec.json.decode(text)
+            canonical = msgspec.json.encode(stored, order="sorted")
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise self.error(SPEC, f"is not valid: {one_line(error)}") from error
+        if version == 1 and (later := keys_after_format_1(stored)):
+            raise self.error(SPEC, f"is not valid: format version 1 has no key `{later[0]}`")
+        self.has_int8 = INT8_GRAPH in self.spec.checksums
+        self.files = FILES + INT8_FILES * self.has_int8
+        for name in self.files:
+            if name not in self.spec.checksums:
+                raise self.error(SPEC, f"has no checksum for {name}")
+        self.tree = Tree.of(len(self.spec.grades), self.spec.tree)
+        self.model_id = hashlib.sha256(canonical).hexdigest()[:16]
+
+    def error(self, name: str, problem: str) -> ModelError:
+        return ModelError(f"{self.path / name} {problem}")
+
+    def read(self, name: str) -> bytes:
+        data = self._read(name)
+        if hashlib.sha256(data).hexdigest() != self.spec.checksums[name]:
+            raise self.error(name, f"is damaged: it doesn't match its checksum in {SPEC}")
+        # ONNX names a file of weights under this key, and a runtime would read whichever it names.
+        if name.endswith(".onnx") and b"location" in data:
+            raise self.error(name, "points to another file, and must hold its weights itself")
+        return data
+
+    def tensors(self, name: str) -> Tensors:
+        try:
+            return safetensors.numpy.load(self.read(name))
+        except (safetensors.SafetensorError, KeyError) as error:
+            raise self.error(name, f"is not valid: {one_line(error)}") from error
+
+    @cached_property
+    def probe(self) -> Tensors:
+        """`pixels`, and the reference's answers for them."""
+        probe, spec = self.tensors(PROBE), self.spec
+        size, splits = spec.preprocessing.size, len(spec.grades) - 1
+        count = len(probe["pixels"]) if probe.get("pixels") is not None else 0
+        shapes = {"pixels": (size, size, 3), spec.output_name: spec.output_shape}
+        if spec.decoder:
+            shapes |= {"logits": (splits, len(spec.grades)), "margins": (splits,)}
+        else:
+            shapes["probabilities"] = (len(spec.grades),)
+        for key, shape in shapes.items():
+            if not count or key not in probe or probe[key].shape != (count, *shape):
+                raise self.error(SPEC, f"doesn't fit the {key} in {PROBE}")
+        return probe
+
+    @cached_property
+    def int8_probe(self) -> NDArray[Any]:
+        """What the int8 encoder gave for the probe's pixels when it was made."""
+        name = self.spec.output_name
+        output = self.tensors(INT8_PROBE).get(name)
+        if output is None or output.shape != self.probe[name].shape:
+            raise self.error(SPEC, f"doesn't fit the {name} in {INT8_PROBE}")
+        return output
+
+    def _read(self, name: str, limit: int | None = None) -> bytes:
+        path = self.path / name
+        try:
+            if not path.is_file():
+                raise self.error(name, "is missing")
+            if limit and path.stat().st_size > limit:
+                raise self.error(name, f"is larger than {limit:,} bytes")
+            return path.read_bytes()
+        except OSError as error:
+            raise self.error(name, f"can't be read: {one_line(error)}") from error

@@ -1,0 +1,105 @@
+"""What `model.json` holds, with the range that each value may take."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from ..errors import InputError
+from .tree import MAX_GRADES, Tree
+
+FORMAT_VERSION = 2
+
+Head = Literal["ord2seq", "softmax", "sord", "corn", "poe"]
+Fit = Literal["squash", "crop", "pad"]
+Side = Annotated[int, Meta(ge=8, le=4096)]
+Heads = Annotated[int, Meta(ge=1, le=64)]
+Width = Annotated[int, Meta(ge=1, le=16384)]
+
+
+class Preprocessing(Struct, frozen=True, forbid_unknown_fields=True):
+    """How a picture becomes the `size` x `size` pixels that the model sees.
+
+    It is fitted to a square of `size + 2 * margin`, of which the centre is taken. Without
+    `enlarge`, no side is stretched, and a small picture is mirrored to fill the square.
+    """
+
+    size: Side = 224
+    fit: Fit = "squash"
+    margin: Annotated[int, Meta(ge=0, le=1024)] = 0
+    enlarge: bool = True
+
+
+class DecoderSpec(Struct, frozen=True, forbid_unknown_fields=True):
+    """The size of the decoder. The encoder's layers share its width, heads and `ffn`."""
+
+    layers: Annotated[int, Meta(ge=1, le=64)] = 2
+    width: Width = 256
+    heads: Heads = 8
+    ffn: Width = 1024
+
+    def __post_init__(self) -> None:
+        if self.heads < 1 or self.width % self.heads:
+            raise ValueError(f"a width of {self.width} can't be split into {self.heads} heads")
+
+
+class EncoderSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """What `encoder.onnx` holds, apart from the backbone's name.
+
+    `transformer` and `one_pass` are for another head than Ord2Seq, which has no `decoder`.
+    """
+
+    layers: Annotated[int, Meta(ge=0, le=64)]
+    tokens: Annotated[int, Meta(ge=1, le=65536)]
+    mean: tuple[float, float, float]
+    std: tuple[float, float, float]
+    stage: Annotated[int, Meta(ge=0)] | None = None
+    transformer: DecoderSpec | None = None
+    one_pass: bool = False
+
+
+class ModelSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """All of `model.json`. What format 1 lacked defaults to what a model of that format does."""
+
+    format_version: int = FORMAT_VERSION
+    grades: Annotated[tuple[str, ...], Meta(min_length=2, max_length=MAX_GRADES)]
+    head: Head
+    tree: Any
+    alpha: Annotated[float, Meta(ge=0, le=1)] | None
+    temperature: Annotated[float, Meta(ge=1e-3, le=1e3)]
+    decoder: DecoderSpec | None
+    backbone: str
+    encoder: EncoderSpec
+    preprocessing: Preprocessing
+    int8_weight_bits: Literal[7, 8] | None = None  # Of the int8 encoder, if there is one.
+    training: dict[str, Any] = {}
+    scores: dict[str, Any] = {}
+    checksums: dict[str, str] = {}
+
+    def __post_init__(self) -> None:
+        if len(set(self.grades)) < len(self.grades) or not all(self.grades):
+            raise ValueError("each grade needs a name of its own")
+        decodes = self.head == "ord2seq"
+        if any((part is None) == decodes for part in (self.tree, self.alpha, self.decoder)):
+            raise ValueError(
+                "tree, alpha and decoder are set for ord2seq, and null for other heads"
+            )
+        try:
+            Tree.of(len(self.grades), self.tree)
+        except InputError as error:
+            raise ValueError(str(error)) from error
+
+    @property
+    def output_name(self) -> str:
+        """What `encoder.onnx` gives."""
+        return "memory" if self.decoder else "logits"
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        """Of that output, for one image."""
+        if self.decoder:
+            return self.encoder.tokens, self.decoder.width
+        if self.head == "corn":
+            return (len(self.grades) - 1,)
+        return (len(self.grades),)

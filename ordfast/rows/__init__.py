@@ -1,0 +1,1 @@
+"""A prediction as a row, and the one schema of the columns."""

@@ -1,0 +1,1 @@
+"""Paths, globs, zips, tars and URLs, as items."""

@@ -1,0 +1,1 @@
+"""Scoring a model: metrics, comparisons and the papers' protocols."""

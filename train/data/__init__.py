@@ -1,0 +1,1 @@
+"""Labelled images: their labels, splits, pixels, augmentation and batches."""

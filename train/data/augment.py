@@ -1,0 +1,33 @@
+"""Random changes of geometry and light, on the device that trains."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn.functional import affine_grid, grid_sample
+
+from ..recipe import Recipe
+
+
+def augment(pixels: Tensor, recipe: Recipe) -> Tensor:
+    """Pixels (batch, H, W, 3) from 0 to 255. Hue is left alone, since it may carry the grade."""
+
+    def uniform(reach: float) -> Tensor:
+        return reach * (2 * torch.rand(len(pixels), device=pixels.device) - 1)
+
+    pixels = pixels.float()
+    if recipe.rotate or recipe.zoom:
+        angle, scale = uniform(math.radians(recipe.rotate)), uniform(recipe.zoom).exp()
+        cos, sin, zero = scale * angle.cos(), scale * angle.sin(), torch.zeros_like(angle)
+        images = pixels.permute(0, 3, 1, 2)
+        matrices = torch.stack([cos, -sin, zero, sin, cos, zero], 1).view(-1, 2, 3)
+        grid = affine_grid(matrices, list(images.shape), align_corners=False)
+        warped = grid_sample(images, grid, padding_mode="border", align_corners=False)
+        pixels = warped.permute(0, 2, 3, 1).contiguous()
+    if recipe.jitter:
+        contrast, brightness = (uniform(recipe.jitter).exp().view(-1, 1, 1, 1) for _ in range(2))
+        mean = pixels.mean((1, 2, 3), keepdim=True)
+        pixels = (pixels * contrast + mean * (brightness - contrast)).clamp_(0, 255)
+    return pixels

@@ -1,0 +1,1 @@
+"""Writing a model folder: ONNX, weights and int8."""

@@ -1,0 +1,99 @@
+"""A PyTorch model as the files of a model folder."""
+
+from __future__ import annotations
+
+import copy
+import logging
+import warnings
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import torch
+from PIL import Image
+from torch import Tensor
+
+from ordfast.errors import ModelError, one_line
+from ordfast.model import folder
+from ordfast.nn import OrdinalModel
+
+from ..data.labels import PathName
+from .folder_writing import check_destination, staged, write_files
+
+
+def export(model: OrdinalModel, out: PathName, *, overwrite: bool = False) -> Path:
+    """Write `model` as the model folder `out`, which appears whole or not at all."""
+    out = Path(out).resolve()
+    check_destination(out, overwrite)
+    model = copy.deepcopy(model).to("cpu", torch.float32).eval()
+    probe = _probe(model)
+    files = {
+        folder.ENCODER: _encoder_onnx(model, probe["pixels"]),
+        folder.WEIGHTS: _pack(model.weights()),
+        folder.PROBE: _pack(probe),
+    }
+    with staged(out) as new:
+        write_files(new, model.spec, files)
+    return out
+
+
+def _pack(tensors: dict[str, Tensor]) -> bytes:
+    return safetensors.torch.save({k: v.contiguous().clone() for k, v in tensors.items()})
+
+
+@torch.no_grad()
+def _probe(model: OrdinalModel) -> dict[str, Tensor]:
+    """Three generated pictures, from smooth to busy, and the reference's answers for them."""
+    size, generator = model.preprocessing.size, np.random.default_rng(0)
+    pictures = []
+    for cells in (3, 12, 48):
+        coarse = Image.fromarray(generator.integers(0, 256, (cells, cells, 3), np.uint8))
+        pictures.append(np.asarray(coarse.resize((size, size), Image.Resampling.BICUBIC)))
+    pixels = torch.from_numpy(np.stack(pictures))
+    memory = model.encoder(pixels)
+    decoded = model.head.decode(memory)
+    if not decoded.logits.isfinite().all():
+        raise ModelError("the model gives NaN or infinite logits, so it wasn't exported")
+    probe = {"pixels": pixels, "logits": decoded.logits}
+    if model.head_name == "ord2seq":
+        return probe | {"memory": memory, "margins": decoded.margins}
+    return probe | {"probabilities": decoded.probabilities}
+
+
+def _encoder_onnx(model: OrdinalModel, pixels: Tensor) -> bytes:
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)  # The exporter warns about operators that we don't use.
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                model.graph(),
+                (pixels,),  # An example batch of 1 would silently fix the batch size.
+                input_names=["pixels"],
+                output_names=[model.spec.output_name],
+                dynamic_shapes=({0: torch.export.Dim("batch")},),
+                opset_version=20,
+                dynamo=True,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = one_line(error.__cause__ or error)
+        raise ModelError(f"{model.backbone_name} can't be exported to ONNX: {cause}") from error
+    finally:
+        logger.setLevel(level)
+    assert program is not None
+    proto = program.model_proto
+    graph = proto.graph
+    if not graph.input[0].type.tensor_type.shape.dim[0].dim_param:
+        raise ModelError(f"{model.backbone_name} was exported with a fixed batch size")
+    # The exporter's notes hold stack traces, with paths from the machine that trained.
+    for item in (
+        graph,
+        *graph.node,
+        *graph.input,
+        *graph.output,
+        *graph.value_info,
+        *graph.initializer,
+    ):
+        del item.metadata_props[:]
+    return proto.SerializeToString()

@@ -1,0 +1,195 @@
+"""The training loop. Every random choice follows from the seed and the step, so a resumed run
+ends as an unbroken one does."""
+
+from __future__ import annotations
+
+import copy
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from accelerate.utils import gather_object
+from numpy.typing import NDArray
+from PIL import Image
+from scipy.optimize import minimize_scalar
+from torch import Tensor
+
+from ordfast.errors import OrdfastError
+from ordfast.nn import OrdinalModel
+
+from ..assessing.metrics import Outcomes
+from ..data.augment import augment
+from ..data.batches import Batches, Indices
+from ..data.labels import Dataset
+from ..data.pixels import PixelCache
+from ..recipe import Recipe
+from .cig import ReferenceSampler
+from .objective import Objective
+
+_SHEETS, _IMAGES_A_SHEET = 10, 8
+
+
+class Trainer:
+    """`dataset.examples` are the images in `cache`. Each process takes a share of each batch."""
+
+    def __init__(
+        self,
+        model: OrdinalModel,
+        recipe: Recipe,
+        dataset: Dataset,
+        cache: PixelCache,
+        accelerator: Accelerator,
+    ) -> None:
+        self.model, self._recipe, self._cache = model, recipe, cache
+        self._accelerator, self._device = accelerator, accelerator.device
+        self._grades = np.array(dataset.positions(dataset.examples))
+        splits = np.array([example.split for example in dataset.examples])
+        train, self._val = np.flatnonzero(splits == "train"), np.flatnonzero(splits == "val")
+        self._batches = Batches(self._grades, train, recipe)
+        self.steps_per_epoch = self._batches.per_epoch
+        self.epochs = recipe.epochs_for(self.steps_per_epoch)
+        self.steps = self.epochs * self.steps_per_epoch
+        self.step = self._generating_steps = 0
+        self.best: dict[str, Any] = {}
+        self._sheet: Image.Image | None = None
+        if recipe.cig:
+            self._generating_steps = math.ceil(self.steps * (1 - recipe.cig_continued_share))
+            inverse_ratio = recipe.cig_sampler == "inverse_ratio"
+            self._references = ReferenceSampler(self._grades, train, inverse_ratio)
+
+        self._objective = objective = Objective(model, recipe)
+        objective.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._dtype = _fast_dtype(self._device) if recipe.mixed_precision else None
+        self._scaler = torch.amp.GradScaler(self._device.type, enabled=self._dtype is torch.float16)
+        self._optimisers = objective.optimisers(recipe)
+        self._wrapped = accelerator.prepare_model(objective)
+        self._averaged = copy.deepcopy(model) if recipe.averaging else model
+
+    def train_step(self) -> dict[str, float]:
+        """One batch. Returns its `loss`, and with CIG the terms of that."""
+        recipe, rank = self._recipe, self._accelerator.process_index
+        generator = np.random.default_rng([recipe.seed, 1, self.step, rank])
+        torch.manual_seed(int(generator.integers(2**63)))
+        indices = self._batches.share(self.step, rank, self._accelerator.num_processes)
+        batch, generating = self._batch(indices, generator), self.step < self._generating_steps
+        if generating:
+            batch += self._batch(self._references.draw(indices, generator), generator)
+
+        self._objective.train().zero_grad()
+        with self._autocast():
+            losses, fused = self._wrapped(*batch)
+        if not losses["loss"].isfinite():
+            raise OrdfastError(f"the loss isn't finite at step {self.step}: lower learning_rate")
+        self._scaler.scale(losses["loss"]).backward()
+        for optimiser in self._optimisers[: 1 + generating]:
+            self._descend(optimiser)
+        self._scaler.update()
+        self.step += 1
+        if recipe.averaging:
+            self._average()
+        if (
+            generating
+            and (self._generating_steps - self.step) % math.ceil(self._generating_steps / _SHEETS)
+            == 0
+        ):
+            self._sheet = _sheet(batch[0], batch[2], fused)
+        return {name: value.item() for name, value in losses.items()}
+
+    def take_sheet(self) -> Image.Image | None:
+        """CIG's main, reference and generated images in three rows, if there is a new sheet."""
+        sheet, self._sheet = self._sheet, None
+        return sheet
+
+    def _batch(self, indices: Indices, generator: np.random.Generator) -> list[Tensor]:
+        pixels = augment(self._tensor(self._cache.cropped(indices, generator)), self._recipe)
+        return [pixels, self._tensor(self._grades[indices])]
+
+    def _descend(self, optimiser: torch.optim.Optimizer) -> None:
+        for group in optimiser.param_groups:
+            group["lr"] = group["peak_lr"] * self._recipe.rate_factor(self.step, self.steps)
+        self._scaler.unscale_(optimiser)
+        parameters = [p for group in optimiser.param_groups for p in group["params"]]
+        torch.nn.utils.clip_grad_norm_(parameters, 5.0)
+        self._scaler.step(optimiser)
+
+    def _average(self) -> None:
+        """A moving average that reaches back over that share of the steps so far."""
+        weight = 1 / max(1.0, self._recipe.averaging * self.step)
+        states = self._averaged.state_dict().values(), self.model.state_dict().values()
+        for average, value in zip(*states, strict=True):
+            if average.is_floating_point():
+                average.lerp_(value, weight)
+
+    @torch.no_grad()
+    def validate(self) -> dict[str, Any]:
+        """Fit the temperature and score the validation images. The lowest log loss is kept."""
+        model = self._averaged.eval()
+        if self._accelerator.num_processes > 1:  # Each has its own batch statistics by now.
+            for buffer in model.encoder.buffers():
+                torch.distributed.broadcast(buffer, 0)
+        batches = np.array_split(self._val, math.ceil(len(self._val) / self._recipe.batch_size))
+        parts = []
+        for batch in batches[self._accelerator.process_index :: self._accelerator.num_processes]:
+            with self._autocast():
+                memory = model.encoder(self._tensor(self._cache.centred(batch)))
+            decoded = model.head.decode(memory.float())
+            parts.append((self._grades[batch], decoded.grade.cpu(), decoded.margins.cpu()))
+        truth, predicted, margins = map(np.concatenate, zip(*gather_object(parts), strict=True))
+
+        def scores_at(temperature: float) -> dict[str, Any]:
+            probabilities = model.head.distribution(self._tensor(margins).double(), temperature)
+            return Outcomes(truth, predicted, probabilities.cpu()).scores()
+
+        found = minimize_scalar(lambda t: scores_at(math.exp(t))["log_loss"], bounds=(-3, 3))
+        temperature = round(math.exp(found.x), 4)
+        scores = {
+            name: value for name, value in scores_at(temperature).items() if value is not None
+        }
+        if not self.best or scores["log_loss"] < self.best["scores"]["log_loss"]:
+            self.best = {
+                "epoch": self.step // self.steps_per_epoch,
+                "scores": scores,
+                "temperature": temperature,
+                "weights": {k: v.to("cpu", copy=True) for k, v in model.state_dict().items()},
+            }
+        return scores
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "step": self.step,
+            "best": self.best,
+            "objective": self._objective.state_dict(),
+            "averaged": self._averaged.state_dict(),
+            "optimisers": [optimiser.state_dict() for optimiser in self._optimisers],
+            "scaler": self._scaler.state_dict(),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.step, self.best = state["step"], state["best"]
+        self._objective.load_state_dict(state["objective"])
+        self._averaged.load_state_dict(state["averaged"])
+        for optimiser, saved in zip(self._optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(saved)
+        if state["scaler"]:
+            self._scaler.load_state_dict(state["scaler"])
+
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(self._device.type, self._dtype, enabled=self._dtype is not None)
+
+    def _tensor(self, array: NDArray[Any]) -> Tensor:
+        return torch.from_numpy(array).to(self._device)
+
+
+def _sheet(*rows: Tensor) -> Image.Image:
+    strips = [torch.cat(list(row[:_IMAGES_A_SHEET]), 1) for row in rows]
+    return Image.fromarray(torch.cat(strips).round().to("cpu", torch.uint8).numpy())
+
+
+def _fast_dtype(device: torch.device) -> torch.dtype | None:
+    """The 16-bit type that the device has in hardware. Emulating one is slower than fp32."""
+    if device.type == "cuda":
+        has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if has_bf16 else torch.float16
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None

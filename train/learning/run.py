@@ -1,0 +1,70 @@
+"""The run folder beside a model: its checkpoint, logs and list of splits."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import torch
+from PIL import Image
+
+from ordfast.errors import InputError, one_line
+
+from ..data.labels import Dataset
+from ..data.labels.leaks import run_folder
+from ..recipe import Recipe
+
+CHECKPOINT_VERSION = 1
+
+
+class Run:
+    def __init__(self, out: Path) -> None:
+        self.folder = run_folder(out)
+        self.checkpoint = self.folder / "checkpoint.pt"
+        self.logs = self.folder / "logs"
+        self.sheets = self.folder / "generated"
+        self.pixels = self.folder / "pixels.u8"
+        self.lock = self.folder / "lock"
+
+    def clear(self) -> None:
+        self.checkpoint.unlink(missing_ok=True)
+        for folder in (self.logs, self.sheets):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def save_sheet(self, sheet: Image.Image, step: int) -> None:
+        self.sheets.mkdir(exist_ok=True)
+        sheet.save(self.sheets / f"step-{step:06}.png")
+
+    def save(self, state: dict[str, Any], recipe: Recipe, dataset: Dataset) -> None:
+        """Replace the checkpoint in one step, so that a kill leaves the old one or the new."""
+        partial = self.checkpoint.with_suffix(".partial")
+        with partial.open("wb") as stream:
+            header = {"format_version": CHECKPOINT_VERSION, "data": dataset.fingerprint()}
+            torch.save({**header, "recipe": msgspec.to_builtins(recipe), **state}, stream)
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(self.checkpoint)
+
+    def load(self, recipe: Recipe, dataset: Dataset) -> dict[str, Any] | None:
+        """The checkpoint, if there is one. It must be of this recipe and this data."""
+        if not self.checkpoint.exists():
+            return None
+        try:
+            state = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
+            version = state["format_version"]
+        except Exception as error:  # Unpickling damaged bytes can raise anything.
+            raise InputError(f"{self.checkpoint} is damaged: {one_line(error)}") from error
+        if version > CHECKPOINT_VERSION:
+            raise InputError(f"{self.checkpoint} was written by a newer ordfast")
+        started = msgspec.convert(state["recipe"], Recipe)
+        for key in Recipe.__struct_fields__:
+            before, now = getattr(started, key), getattr(recipe, key)
+            if json.dumps(before) != json.dumps(now):
+                raise InputError(f"can't resume: the run has {key} = {before}, not {now}")
+        if state["data"] != dataset.fingerprint():
+            raise InputError("can't resume: the images or labels have changed since the run began")
+        return state

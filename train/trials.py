@@ -10,13 +10,14 @@ from pathlib import Path
 import msgspec
 from accelerate.utils import broadcast_object_list
 
+from ordfast import atomic
 from ordfast.errors import InputError
 from ordfast.grader import Grader
-from ordfast.jobs.output import write_whole
 
 from .assessing.evaluation import evaluate
 from .assessing.metrics import Figures
 from .data.labels import Dataset
+from .exporting.folder_writing import is_vacant
 from .fitting import fit_dataset, new_accelerator, new_console
 from .learning.run import Run
 from .recipe import Recipe
@@ -33,7 +34,7 @@ def run_trials(
     trials: Sequence[Trial], out: Path, *, resume: bool, overwrite: bool
 ) -> dict[str, Figures]:
     """Writes `out/NAME` and `out/NAME.json` for each. The first process gets the scores."""
-    if out.exists() and not (resume or overwrite) and any(out.iterdir()):
+    if out.exists() and not (resume or overwrite) and not is_vacant(out):
         raise InputError(f"{out} isn't empty: pass --resume or --overwrite")
     results, processes = {}, new_accelerator()
     console = new_console(processes.is_main_process)
@@ -58,7 +59,7 @@ def run_trials(
             with Grader(model, lone_images=False) as grader:
                 found = evaluate(grader, test, lambda text: console.print(f"Warning: {text}"))
             text = json.dumps(began | {"scores": found.scores})
-            write_whole(file, lambda stream: stream.write(text.encode()))  # noqa: B023
+            atomic.write_bytes(file, text.encode())
         processes.wait_for_everyone()
         stored = json.loads(file.read_text())
         same_recipe = msgspec.convert(stored["recipe"], Recipe) == trial.recipe

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
+from .. import atomic
 from ..errors import InputError
 from ..jobs import tables
-from ..jobs.output import write_whole
 from ..model.folder import locate
 from ..rows.results import columns
 from . import labelled, terminal
@@ -69,6 +69,8 @@ def command(
     kind = output and tables.format_of(output)
     if output and output.exists() and not overwrite:
         raise InputError(f"{output} exists: pass --overwrite to replace it")
+    for destination in filter(None, (output, report)):
+        atomic.check_file(destination)
     grader = terminal.load(
         model, device=device, backend=backend, precision=precision, threads=threads
     )
@@ -84,10 +86,11 @@ def command(
     scores = {"split": split, **found.scores}
     if output and kind:
         kinds = columns(grader.grades) | {"label": str}
-        write_whole(output, lambda stream: tables.write(stream, kind, kinds, found.records))
+        with atomic.writing(output) as stream:
+            tables.write(stream, kind, kinds, found.records)
     if report:
         page = evaluation_page(f"{model} on {data}", scores, found.records)
-        write_whole(report, lambda stream: stream.write(page.encode(errors="backslashreplace")))
+        atomic.write_bytes(report, page.encode(errors="backslashreplace"))
     if as_json:
         print(json.dumps(scores))
     else:

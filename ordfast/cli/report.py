@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ..jobs.output import write_whole
+from .. import atomic
 from .terminal import check_page, say
 
 
@@ -26,6 +26,7 @@ def command(
     """
     from ..report.grades import grades_page
 
+    atomic.check_file(output)
     page = grades_page(grades_file, remote=remote)
-    write_whole(output, lambda stream: stream.write(page.encode()))
+    atomic.write_bytes(output, page.encode())
     say(f"Wrote {output}")

@@ -10,6 +10,9 @@ from pathlib import Path
 
 import filelock
 
+from .. import atomic
+from ..errors import InputError
+
 
 def cache_folder() -> Path:
     import platformdirs  # Here, since a machine that only runs `make gpu-check` may lack it.
@@ -32,14 +35,8 @@ class CacheEntry:
         return stored[32:] if hashlib.sha256(stored[32:]).digest() == stored[:32] else None
 
     def write(self, data: bytes) -> None:
-        partial = self.path.with_suffix(f".{os.urandom(6).hex()}.partial")
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            partial.write_bytes(hashlib.sha256(data).digest() + data)
-            partial.replace(self.path)
-        except OSError:
-            with suppress(OSError):
-                partial.unlink()
+        with suppress(OSError, InputError):
+            atomic.write_bytes(self.path, hashlib.sha256(data).digest() + data)
 
     @contextmanager
     def locked(self) -> Iterator[None]:

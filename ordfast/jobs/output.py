@@ -7,15 +7,15 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import Any, Self
 
 import filelock
 import msgspec
 
+from .. import atomic
 from ..errors import InputError, one_line
 from ..rows.results import Columns, Record
 from . import tables
@@ -51,8 +51,8 @@ class Output:
         self._containers: list[str] = []
 
     def __enter__(self) -> Self:
-        if self.path.is_dir():
-            raise InputError(f"{self.path} is a folder")
+        atomic.check_file(self.path)
+        atomic.check_file(self._receipt)
         self.folder.mkdir(parents=True, exist_ok=True)
         self._lock = filelock.FileLock(self.folder / "lock")
         try:
@@ -89,12 +89,11 @@ class Output:
                 yield record
 
         whole = self.folder / "output"
-        _write(
-            whole,
-            lambda to: tables.write(to, self._kind, self._columns, seen(self.journal.records())),
-        )
-        self._save(self._receipt, _sha256(whole))
-        whole.replace(self.path)
+        with atomic.drafting(whole) as stream:
+            tables.write(stream, self._kind, self._columns, seen(self.journal.records()))
+        sha256 = _sha256(whole)
+        atomic.publish(whole, self.path)
+        self._save(self._receipt, sha256)
         self._job.unlink()
 
     def _open(self) -> None:
@@ -145,9 +144,8 @@ class Output:
 
     def _save(self, file: Path, sha256: str | None) -> None:
         job = _Job(FORMAT_VERSION, self._settings, sha256, self._containers)
-        scratch = self.folder / "job.new"
-        _write(scratch, lambda to: to.write(msgspec.json.encode(job) + b"\n"))
-        scratch.replace(file)
+        with atomic.writing(file, self.folder / "job.new") as stream:
+            stream.write(msgspec.json.encode(job) + b"\n")
 
     def _own_files(self) -> list[Path]:
         patterns = ("rows-*.jsonl", "reading-*", "output", "job.new")
@@ -160,25 +158,6 @@ class Output:
             if not any(self.folder.iterdir()):
                 shutil.rmtree(self.folder, ignore_errors=True)
         self._lock.release()
-
-
-def write_whole(path: Path, fill: Callable[[IO[bytes]], object]) -> None:
-    """Write a file that appears complete or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{os.getpid()}")
-    _write(scratch, fill)
-    scratch.replace(path)
-
-
-def _write(file: Path, fill: Callable[[IO[bytes]], object]) -> None:
-    try:
-        with file.open("wb") as stream:
-            fill(stream)
-            stream.flush()
-            os.fsync(stream.fileno())
-    except BaseException:
-        file.unlink(missing_ok=True)  # On a full disk, this gives the space back.
-        raise
 
 
 def _sha256(file: Path) -> str:

@@ -25,6 +25,8 @@ PROBE = "probe.safetensors"
 FILES = (ENCODER, WEIGHTS, PROBE)
 INT8_FILES = ("encoder.int8.xml", "encoder.int8.bin", "probe.int8.safetensors")
 INT8_GRAPH, INT8_WEIGHTS, INT8_PROBE = INT8_FILES
+# Every name that a model may have in its folder. A new model replaces them in this order.
+OWN_FILES = (*FILES, *INT8_FILES, SPEC)
 
 _BUILTIN = Path(__file__).parents[1] / "builtin"
 _MAX_SPEC_BYTES = 2**22

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import shutil
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ import msgspec
 import torch
 from PIL import Image
 
+from ordfast import atomic
 from ordfast.errors import InputError, one_line
 
 from ..data.labels import Dataset
@@ -41,13 +41,9 @@ class Run:
 
     def save(self, state: dict[str, Any], recipe: Recipe, dataset: Dataset) -> None:
         """Replace the checkpoint in one step, so that a kill leaves the old one or the new."""
-        partial = self.checkpoint.with_suffix(".partial")
-        with partial.open("wb") as stream:
+        with atomic.writing(self.checkpoint, self.checkpoint.with_suffix(".partial")) as stream:
             header = {"format_version": CHECKPOINT_VERSION, "data": dataset.fingerprint()}
             torch.save({**header, "recipe": msgspec.to_builtins(recipe), **state}, stream)
-            stream.flush()
-            os.fsync(stream.fileno())
-        partial.replace(self.checkpoint)
 
     def load(self, recipe: Recipe, dataset: Dataset) -> dict[str, Any] | None:
         """The checkpoint, if there is one. It must be of this recipe and this data."""

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
 
+from ordfast import atomic
 from ordfast.errors import InputError
 from ordfast.images.files import open_file
 
@@ -55,10 +56,10 @@ def _across_splits(
 
 
 def write_splits(dataset: Dataset, run: Path) -> None:
-    with (run / SPLITS_FILE).open("w", encoding="utf-8") as file:
+    with atomic.writing(run / SPLITS_FILE) as file:
         for e in dataset.examples:
             row = {"image": str(e.path), "label": e.grade, "split": e.split}
-            print(json.dumps(row | {"sha256": fingerprint(e.path)}), file=file)
+            file.write(json.dumps(row | {"sha256": fingerprint(e.path)}).encode() + b"\n")
 
 
 def read_splits(model: Path) -> dict[str, str]:

@@ -20,17 +20,20 @@ from rich.progress import Progress
 from rich.table import Table
 from torch.utils.tensorboard import SummaryWriter
 
+from ordfast import atomic
 from ordfast.errors import InputError
+from ordfast.model.folder import SPEC
 from ordfast.model.tree import Tree
+from ordfast.nn import OrdinalModel
 
 from .data.labels import SPLITS, Dataset, PathName, problem, read_labels
 from .data.labels.leaks import leaks, write_splits
 from .data.labels.splits import with_validation
 from .data.pixels import PixelCache, decode_all
-from .exporting.export import export
+from .exporting.export import check_exportable, export
 from .exporting.folder_writing import check_destination
 from .learning.loop import Trainer
-from .learning.run import Run
+from .learning.run import Run, check_same_data
 from .recipe import Recipe, make_recipe
 
 _SECONDS_BETWEEN_CHECKPOINTS = 120
@@ -81,56 +84,89 @@ def fit_dataset(
 ) -> Path:
     out = Path(out).resolve()
     run = Run(out)
-    continuing = resume and run.checkpoint.exists()
-    if run.checkpoint.exists() and not (resume or overwrite or out.exists()):
+    continuing, replacing = resume and run.checkpoint.exists(), (out / SPEC).exists()
+    if run.checkpoint.exists() and not (resume or overwrite or replacing):
         raise InputError(f"{run.folder} holds an unfinished run: pass --resume or --overwrite")
     check_destination(out, overwrite or continuing)
     Tree.of(len(dataset.grades), recipe.tree)
     dataset = with_validation(dataset, recipe.validation_share, recipe.seed)
+    state = run.load(recipe) if continuing else None
+    if recipe.epochs == 0:  # An untrained model's weights are all random, and it must say so.
+        recipe = msgspec.structs.replace(recipe, pretrained=False)
 
     accelerator = new_accelerator()
     leads = accelerator.is_main_process
     console = new_console(progress and leads)
     _describe(dataset, console)
     torch.manual_seed(recipe.seed)
-    model = recipe.new_model(
-        dataset.grades, recipe.pretrained and recipe.epochs != 0 and not continuing
-    )
+    model = recipe.new_model(dataset.grades, recipe.pretrained and not continuing)
     model.training_record = {"recipe": msgspec.to_builtins(recipe)}
-    if recipe.epochs != 0:
-        accelerator.wait_for_everyone()  # All have looked at the folders before one changes them.
-        with ExitStack() as cleanup:
+    accelerator.wait_for_everyone()  # All have looked at the folders before one changes them.
+    with ExitStack() as cleanup:
+        if leads and (recipe.epochs != 0 or run.folder.exists()):
+            cleanup.enter_context(_lock(run))
+            cleanup.callback(run.pixels.unlink, missing_ok=True)
+        if recipe.epochs != 0:
             if leads:
-                cleanup.enter_context(_lock(run))
-                cleanup.callback(run.pixels.unlink, missing_ok=True)
-                if not continuing:
-                    run.clear()
-                write_splits(dataset, run.folder)
-            dataset = _decode(dataset, recipe, run, accelerator, console)
-            trainer = Trainer(model, recipe, dataset, PixelCache(run.pixels, recipe), accelerator)
-            if continuing and (state := run.load(recipe, dataset)):
+                check_exportable(model)
+            readable = _decode(dataset, recipe, run, accelerator, console)
+            cache = PixelCache(run.pixels, recipe)
+            trainer = Trainer(model, recipe, readable, cache, accelerator)
+            if state:
+                check_same_data(state, readable)
                 trainer.restore(state)
+                state = None  # It is as large as the model, several times over.
                 console.print(f"Resuming at step {trainer.step:,} of {trainer.steps:,}")
-            count = accelerator.num_processes
-            console.print(
-                f"Training on {accelerator.device.type}" + f", in {count} processes" * (count > 1)
-            )
-            _train(trainer, run, recipe, dataset, console, leads)
-        _keep_best(trainer, dataset)
-        console.print(f"Keeping epoch {trainer.best['epoch']}")
-    if leads:
-        export(model, out, overwrite=overwrite or continuing)
-        console.print(f"Wrote {out}")
+            # Nothing of an earlier run is touched until this one is sure to start, and the splits
+            # that `eval` reads are those of the model in `out` for as long as it is there.
+            if leads and not continuing:
+                run.clear()
+            if leads and not replacing:
+                write_splits(dataset, run.folder)
+            _announce(accelerator, console)
+            _train(trainer, run, recipe, readable, console, leads)
+            _keep_best(trainer, readable)
+            console.print(f"Keeping epoch {trainer.best['epoch']}")
+            run.pixels.unlink(missing_ok=True)  # The model may need the room.
+        if leads:
+            _write_model(model, out, run, overwrite or continuing, trained=recipe.epochs != 0)
+            if recipe.epochs == 0:
+                run.clear()
+                run.splits.unlink(missing_ok=True)
+            elif replacing:
+                write_splits(dataset, run.folder)
+            console.print(f"Wrote {out}")
     accelerator.wait_for_everyone()
     return out
 
 
+def _write_model(
+    model: OrdinalModel, out: Path, run: Run, overwrite: bool, *, trained: bool
+) -> None:
+    try:
+        export(model, out, overwrite=overwrite)
+    except Exception as error:
+        if trained:
+            error.add_note(
+                f"The training is saved in {run.folder}: --resume writes the model from there"
+            )
+        raise
+
+
 def _lock(run: Run) -> filelock.AcquireReturnProxy:
+    atomic.check_file(run.checkpoint)
     run.folder.mkdir(parents=True, exist_ok=True)
     try:
         return filelock.FileLock(run.lock).acquire(blocking=False)
     except filelock.Timeout as error:
         raise InputError(f"another training is using {run.folder}") from error
+
+
+def _announce(accelerator: Accelerator, console: Console) -> None:
+    text = f"Training on {accelerator.device.type}"
+    if accelerator.num_processes > 1:
+        text += f", in {accelerator.num_processes} processes"
+    console.print(text)
 
 
 def _describe(dataset: Dataset, console: Console) -> None:
@@ -208,6 +244,7 @@ def _keep_best(trainer: Trainer, dataset: Dataset) -> None:
     model.load_state_dict(best["weights"])
     model.head.temperature = best["temperature"]
     model.scores = {"val": best["scores"]}
+    model.origin = None  # These were measured on the weights that it has now.
     counts = Counter(example.grade for example in dataset.split("train"))
     model.training_record |= {
         "epochs": trainer.epochs,

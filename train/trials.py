@@ -17,7 +17,7 @@ from ordfast.grader import Grader
 from .assessing.evaluation import evaluate
 from .assessing.metrics import Figures
 from .data.labels import Dataset
-from .exporting.folder_writing import is_vacant
+from .exporting.folder_writing import check_destination, is_vacant
 from .fitting import fit_dataset, new_accelerator, new_console
 from .learning.run import Run
 from .recipe import Recipe
@@ -36,6 +36,10 @@ def run_trials(
     """Writes `out/NAME` and `out/NAME.json` for each. The first process gets the scores."""
     if out.exists() and not (resume or overwrite) and not is_vacant(out):
         raise InputError(f"{out} isn't empty: pass --resume or --overwrite")
+    for trial in trials:
+        if not trial.dataset.split("test"):
+            raise InputError("there are too few images for a test split")
+        check_destination(out / trial.name, overwrite=True)
     results, processes = {}, new_accelerator()
     console = new_console(processes.is_main_process)
     processes.wait_for_everyone()  # All have looked at the folder before one changes it.
@@ -44,8 +48,6 @@ def run_trials(
         Run(out / trial.name).clear()
     for trial in trials:
         test = replace(trial.dataset, examples=trial.dataset.split("test"))
-        if not test.examples:
-            raise InputError("there are too few images for a test split")
         file, model = out / f"{trial.name}.json", out / trial.name
         began = {
             "recipe": msgspec.to_builtins(trial.recipe),

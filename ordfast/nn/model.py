@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import copy
+import hashlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -16,6 +19,15 @@ from ..model.tree import Tree
 from .baselines import HEADS, SoftmaxHead
 from .decoder import Decoded, MaskedDecisionDecoder
 from .encoder import AdaptiveEncoder
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a model was when it was loaded, by which an export tells that it has changed."""
+
+    model_id: str
+    spec: ModelSpec
+    fingerprint: str
 
 
 class OrdinalModel(nn.Module):
@@ -50,6 +62,8 @@ class OrdinalModel(nn.Module):
         self.one_pass = one_pass
         self.training_record: dict[str, Any] = {}
         self.scores: dict[str, Any] = {}
+        self.calibration: Any = None
+        self.origin: Origin | None = None
         scale = Tree.of(len(grades), tree)
         self.encoder = AdaptiveEncoder(
             backbone,
@@ -113,6 +127,16 @@ class OrdinalModel(nn.Module):
         """The state under its stored names: `encoder.*`, and the head's with no prefix."""
         return {key.removeprefix("head."): value for key, value in self.state_dict().items()}
 
+    def fingerprint(self) -> str:
+        """Changes with all that the logits depend on, but not with the device or memory layout."""
+        spec = self.spec
+        shape = spec.tree, spec.alpha, spec.decoder, spec.encoder, spec.preprocessing
+        digest = hashlib.sha256(msgspec.json.encode(shape))
+        for name, value in sorted(self.weights().items()):
+            digest.update(name.encode())
+            digest.update(value.to("cpu", torch.float32).contiguous().numpy().data)
+        return digest.hexdigest()
+
 
 def load(model: ModelName) -> OrdinalModel:
     """The PyTorch model of a model folder, on the CPU and in evaluation mode."""
@@ -149,4 +173,5 @@ def from_folder(folder: ModelFolder) -> OrdinalModel:
     model.encoder.adopt(spec.encoder)
     model.head.temperature = spec.temperature
     model.training_record, model.scores = spec.training, spec.scores
+    model.origin = Origin(folder.model_id, copy.deepcopy(spec), model.fingerprint())
     return model.eval()

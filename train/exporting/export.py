@@ -18,14 +18,19 @@ from ordfast.model import folder
 from ordfast.nn import OrdinalModel
 
 from ..data.labels import PathName
+from .claims import drop_stale_claims
 from .folder_writing import check_destination, staged, write_files
 
 
 def export(model: OrdinalModel, out: PathName, *, overwrite: bool = False) -> Path:
-    """Write `model` as the model folder `out`, which appears whole or not at all."""
+    """Write `model` as the model folder `out`, which appears whole or not at all.
+
+    A model that has changed since it was loaded loses its scores, temperature and calibration.
+    """
     out = Path(out).resolve()
     check_destination(out, overwrite)
-    model = copy.deepcopy(model).to("cpu", torch.float32).eval()
+    model = _for_export(model)
+    drop_stale_claims(model)
     probe = _probe(model)
     files = {
         folder.ENCODER: _encoder_onnx(model, probe["pixels"]),
@@ -37,19 +42,33 @@ def export(model: OrdinalModel, out: PathName, *, overwrite: bool = False) -> Pa
     return out
 
 
+def check_exportable(model: OrdinalModel) -> None:
+    """Raise now what `export` would raise, for the model's layers, after it has been trained."""
+    with torch.random.fork_rng(devices=[]):
+        _encoder_onnx(_for_export(model), _pictures(model.preprocessing.size))
+
+
+def _for_export(model: OrdinalModel) -> OrdinalModel:
+    return copy.deepcopy(model).to("cpu", torch.float32).eval()
+
+
 def _pack(tensors: dict[str, Tensor]) -> bytes:
     return safetensors.torch.save({k: v.contiguous().clone() for k, v in tensors.items()})
 
 
-@torch.no_grad()
-def _probe(model: OrdinalModel) -> dict[str, Tensor]:
-    """Three generated pictures, from smooth to busy, and the reference's answers for them."""
-    size, generator = model.preprocessing.size, np.random.default_rng(0)
-    pictures = []
+def _pictures(size: int) -> Tensor:
+    """Three generated pictures, from smooth to busy."""
+    generator, pictures = np.random.default_rng(0), []
     for cells in (3, 12, 48):
         coarse = Image.fromarray(generator.integers(0, 256, (cells, cells, 3), np.uint8))
         pictures.append(np.asarray(coarse.resize((size, size), Image.Resampling.BICUBIC)))
-    pixels = torch.from_numpy(np.stack(pictures))
+    return torch.from_numpy(np.stack(pictures))
+
+
+@torch.no_grad()
+def _probe(model: OrdinalModel) -> dict[str, Tensor]:
+    """Some pictures, and the reference's answers for them."""
+    pixels = _pictures(model.preprocessing.size)
     memory = model.encoder(pixels)
     decoded = model.head.decode(memory)
     if not decoded.logits.isfinite().all():
@@ -65,7 +84,8 @@ def _encoder_onnx(model: OrdinalModel, pixels: Tensor) -> bytes:
     level = logger.level
     logger.setLevel(logging.ERROR)  # The exporter warns about operators that we don't use.
     try:
-        with warnings.catch_warnings(action="ignore"):
+        # An attention bias that wants a gradient, as in MaxViT and BEiT, can't be exported.
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
             program = torch.onnx.export(
                 model.graph(),
                 (pixels,),  # An example batch of 1 would silently fix the batch size.

@@ -15,7 +15,7 @@ from ordfast import atomic
 from ordfast.errors import InputError, one_line
 
 from ..data.labels import Dataset
-from ..data.labels.leaks import run_folder
+from ..data.labels.leaks import SPLITS_FILE, run_folder
 from ..recipe import Recipe
 
 CHECKPOINT_VERSION = 1
@@ -25,6 +25,7 @@ class Run:
     def __init__(self, out: Path) -> None:
         self.folder = run_folder(out)
         self.checkpoint = self.folder / "checkpoint.pt"
+        self.splits = self.folder / SPLITS_FILE
         self.logs = self.folder / "logs"
         self.sheets = self.folder / "generated"
         self.pixels = self.folder / "pixels.u8"
@@ -45,10 +46,8 @@ class Run:
             header = {"format_version": CHECKPOINT_VERSION, "data": dataset.fingerprint()}
             torch.save({**header, "recipe": msgspec.to_builtins(recipe), **state}, stream)
 
-    def load(self, recipe: Recipe, dataset: Dataset) -> dict[str, Any] | None:
-        """The checkpoint, if there is one. It must be of this recipe and this data."""
-        if not self.checkpoint.exists():
-            return None
+    def load(self, recipe: Recipe) -> dict[str, Any]:
+        """The checkpoint, which must be of this recipe."""
         try:
             state = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
             version = state["format_version"]
@@ -61,6 +60,9 @@ class Run:
             before, now = getattr(started, key), getattr(recipe, key)
             if json.dumps(before) != json.dumps(now):
                 raise InputError(f"can't resume: the run has {key} = {before}, not {now}")
-        if state["data"] != dataset.fingerprint():
-            raise InputError("can't resume: the images or labels have changed since the run began")
         return state
+
+
+def check_same_data(state: dict[str, Any], dataset: Dataset) -> None:
+    if state["data"] != dataset.fingerprint():
+        raise InputError("can't resume: the images or labels have changed since the run began")

@@ -21,6 +21,7 @@ endif()
 
 add_library(core STATIC csrc/common/tree.cpp csrc/common/weights.cpp csrc/cpu/decoder.cpp
                         csrc/cpu/dispatch.cpp csrc/cpu/pass.cpp)
+target_sources(core PRIVATE csrc/images/resize.cpp)
 target_link_libraries(core PUBLIC Threads::Threads)
 
 function(add_instruction_set name)
@@ -45,7 +46,7 @@ endif()
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
-pybind11_add_module(_native csrc/bindings/module.cpp)
+pybind11_add_module(_native csrc/bindings/module.cpp csrc/bindings/images.cpp)
 target_link_libraries(_native PRIVATE core)
 set(cuda_host_sources csrc/bindings/cuda.cpp csrc/cuda/decoder.cpp csrc/cuda/runtime.cpp)
 

@@ -1,4 +1,4 @@
-"""How many threads this process may really use."""
+"""How many threads, and how much memory, this process may really use."""
 
 from __future__ import annotations
 
@@ -11,28 +11,38 @@ from pathlib import Path
 def thread_budget(root: Path = Path("/")) -> int:
     """The lower of the CPU affinity and the cgroup quota, rounded up."""
     affinity = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, min([affinity or 1, *map(math.ceil, _quotas(root))]))
+    limits = [affinity or 1]
+    for folder in _cgroups(root, "cpu"):
+        quota = _text(folder / "cpu.max").split() or [
+            _text(folder / f"cpu.cfs_{part}_us") for part in ("quota", "period")
+        ]
+        if all(part.isdigit() for part in quota):  # No limit is "max" or -1.
+            limits.append(math.ceil(int(quota[0]) / int(quota[1])))
+    return max(1, min(limits))
 
 
-def _quotas(root: Path) -> Iterator[float]:
-    """The CPUs allowed by this process's cgroup and each one above it, in version 2 or 1."""
-    mount = root / "sys/fs/cgroup"
+def memory_limit(root: Path = Path("/")) -> int:
+    """The lower of the machine's memory and the cgroup's limit, in bytes."""
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    for folder in _cgroups(root, "memory"):
+        limit = _text(folder / "memory.max") or _text(folder / "memory.limit_in_bytes")
+        if limit.isdigit():
+            limits.append(int(limit))
+    return min(limits)
+
+
+def _cgroups(root: Path, controller: str) -> Iterator[Path]:
+    """The folders of this process's cgroup and of each one above it, in version 2 or 1."""
     for line in _text(root / "proc/self/cgroup").splitlines():
         _, controllers, name = line.split(":", 2)
-        if controllers and "cpu" not in controllers.split(","):
-            continue
-        group = Path(name.lstrip("/"))
-        for level in (group, *group.parents):
-            folder = mount / controllers / level
-            limit = _text(folder / "cpu.max").split() or [
-                _text(folder / f"cpu.cfs_{part}_us").strip() for part in ("quota", "period")
-            ]
-            if all(part.isdigit() for part in limit):  # No limit is "max" or -1.
-                yield int(limit[0]) / int(limit[1])
+        if not controllers or controller in controllers.split(","):
+            group = Path(name.lstrip("/"))
+            for level in (group, *group.parents):
+                yield root / "sys/fs/cgroup" / controllers / level
 
 
 def _text(path: Path) -> str:
     try:
-        return path.read_text()
+        return path.read_text().strip()
     except OSError:
         return ""

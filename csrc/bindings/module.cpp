@@ -12,6 +12,7 @@ using namespace py::literals;
 namespace ordfast {
 
 void bind_cuda(py::module_ module);
+void bind_images(py::module_ module);
 
 namespace {
 
@@ -74,6 +75,8 @@ PYBIND11_MODULE(_native, module) {
     for (const cpu::Kernels* kernels : cpu::available_kernels()) names.push_back(kernels->name);
     return names;
   });
+
+  bind_images(module);
 
 #ifdef ORDFAST_CUDA_TARGETS
   module.attr("cuda_targets") = ORDFAST_CUDA_TARGETS;

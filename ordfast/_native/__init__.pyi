@@ -8,6 +8,13 @@ from . import cuda as cuda  # Only if `cuda_targets` isn't None.
 cuda_targets: str | None
 
 def instruction_sets() -> list[str]: ...
+def resize(
+    pixels: NDArray[np.uint8],
+    box: tuple[float, float, float, float],
+    size: tuple[int, int],
+    margin: int,
+    out: NDArray[np.uint8],
+) -> None: ...
 
 class Weights:
     def __init__(

@@ -13,12 +13,9 @@ from PIL import ExifTags, Image, ImageFile
 from ..errors import InputError, require
 from . import deep, formats
 from .colour import from_samples
-from .limits import MAX_BYTES, check_pixels
+from .jpeg import HEADROOM
+from .limits import MAX_BYTES, Limits
 from .picture import Picture
-
-# A reduced JPEG decode keeps this many pixels for each one that the model sees, along each side,
-# so that the final resize still antialiases as it would from the full picture.
-_HEADROOM = 1.5
 
 _PILLOW_PLUGINS = {
     "AVIF": "Avif",
@@ -34,7 +31,7 @@ _PILLOW_PLUGINS = {
 }
 
 
-def read(stream: BinaryIO, name: str, side: int, max_pixels: int) -> Picture:
+def read(stream: BinaryIO, name: str, side: int, limits: Limits) -> Picture:
     """Decode the first frame. `side` is the size that it is wanted at."""
     head = stream.read(formats.HEAD_BYTES)
     stream.seek(0)
@@ -49,23 +46,23 @@ def read(stream: BinaryIO, name: str, side: int, max_pixels: int) -> Picture:
         require("pydicom.pixels", "dicom", "reading DICOM")
         from . import dicom
 
-        return dicom.read(stream, max_pixels)
+        return dicom.read(stream, limits)
     if kind == "HEIC":
-        return _read_heic(stream, max_pixels)
-    if picture := deep.read(kind, stream, name, max_pixels):
+        return _read_heic(stream, limits)
+    if picture := deep.read(kind, stream, name, limits):
         return picture
     try:
         image = _open(kind, stream)
     except SyntaxError as error:
         if kind != "JPEG" or "-bit layers" not in str(error):
             raise
-        return deep.read_jpeg(stream, max_pixels)
-    check_pixels(*image.size, max_pixels)
+        return deep.read_jpeg(stream, limits)
+    limits.admit(*image.size)
     if kind == "PPM" and (picture := deep.read_ppm(image, stream)):
         return picture
     extent = None
     if kind == "JPEG":
-        wanted = math.ceil(side * _HEADROOM)
+        wanted = math.ceil(side * HEADROOM)
         if reduced := image.draft(None, (wanted, wanted)):
             extent = reduced[1][2:]
         image.decodermaxblock = min(stream.seek(0, 2), MAX_BYTES)  # Arithmetic coding can't pause.
@@ -120,9 +117,9 @@ def _refuse_truncation(image: Any, stream: BinaryIO) -> None:
     image.load_read = read_or_fail
 
 
-def _read_heic(stream: BinaryIO, max_pixels: int) -> Picture:
+def _read_heic(stream: BinaryIO, limits: Limits) -> Picture:
     heif = require("pillow_heif", "heic", "reading HEIC").open_heif(stream)
-    check_pixels(heif.size[0], heif.size[1], max_pixels)
+    limits.admit(heif.size[0], heif.size[1])
     # libheif has turned the picture by its boxes, if it has any, and EXIF only repeats those.
     stream.seek(0)
     turned = re.search(rb"\0\0\0\x09(?:irot|imir)", stream.read(2**20))

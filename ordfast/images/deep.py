@@ -15,7 +15,7 @@ from PIL import ExifTags, Image
 from ..errors import InputError
 from .colour import from_samples
 from .formats import RAW_EXTENSIONS
-from .limits import check_pixels
+from .limits import Limits
 from .picture import Picture
 from .quiet import mute_logger
 
@@ -23,18 +23,18 @@ RAW_MESSAGE = "camera RAW is not supported: develop it to JPEG or TIFF first"
 _SENSOR_DATA = (32803, 34892)  # TIFF's photometric codes for a colour filter array, linear RAW.
 
 
-def read(kind: str, stream: BinaryIO, name: str, max_pixels: int) -> Picture | None:
+def read(kind: str, stream: BinaryIO, name: str, limits: Limits) -> Picture | None:
     """The picture, or None if the file is an ordinary 8-bit one."""
     if kind == "PNG":
-        return _read_png(stream, max_pixels)
+        return _read_png(stream, limits)
     if kind == "JPEG2000":
-        return _read_jpeg2000(stream, max_pixels)
+        return _read_jpeg2000(stream, limits)
     if kind == "TIFF":
-        return _read_tiff(stream, name, max_pixels)
+        return _read_tiff(stream, name, limits)
     return None
 
 
-def read_jpeg(stream: BinaryIO, max_pixels: int) -> Picture:
+def read_jpeg(stream: BinaryIO, limits: Limits) -> Picture:
     """A 12- or 16-bit JPEG."""
     import imagecodecs
 
@@ -50,7 +50,7 @@ def read_jpeg(stream: BinaryIO, max_pixels: int) -> Picture:
             break
         position += 2 + length
     height, width = struct.unpack_from(">xHH", body)
-    check_pixels(width, height, max_pixels)
+    limits.admit(width, height)
     if b"\xff\xd9" not in data[position:]:  # libjpeg would fill in the rest.
         raise InputError("damaged image: the file is truncated", "corrupt")
     return Picture(from_samples(imagecodecs.jpeg8_decode(data)), exif_orientation(exif))
@@ -75,7 +75,7 @@ def exif_orientation(data: bytes) -> int:
         return 1
 
 
-def _read_png(stream: BinaryIO, max_pixels: int) -> Picture | None:
+def _read_png(stream: BinaryIO, limits: Limits) -> Picture | None:
     width, height, bits = struct.unpack(">16xIIB", stream.read(25))
     if bits <= 8:
         return None
@@ -84,7 +84,7 @@ def _read_png(stream: BinaryIO, max_pixels: int) -> Picture | None:
 
     from .decode import orientation
 
-    check_pixels(width, height, max_pixels)
+    limits.admit(width, height)
     stream.seek(0)
     data = stream.read()
     _mute_codecs()
@@ -95,7 +95,7 @@ def _read_png(stream: BinaryIO, max_pixels: int) -> Picture | None:
     )
 
 
-def _read_jpeg2000(stream: BinaryIO, max_pixels: int) -> Picture | None:
+def _read_jpeg2000(stream: BinaryIO, limits: Limits) -> Picture | None:
     data = stream.read()
     start = data.index(b"\xff\x4f\xff\x51")
     right, bottom, left, top, precision = struct.unpack_from(">8x4I18xB", data, start)
@@ -103,17 +103,17 @@ def _read_jpeg2000(stream: BinaryIO, max_pixels: int) -> Picture | None:
         return None
     import imagecodecs
 
-    check_pixels(right - left, bottom - top, max_pixels)
+    limits.admit(right - left, bottom - top)
     return Picture(from_samples(imagecodecs.jpeg2k_decode(data, planar=False)))
 
 
-def _read_tiff(stream: BinaryIO, name: str, max_pixels: int) -> Picture | None:
+def _read_tiff(stream: BinaryIO, name: str, limits: Limits) -> Picture | None:
     tifffile = _tifffile()
     with tifffile.TiffFile(stream, name="image") as file:
         page = file.pages.first
         if _is_raw(page, name):
             raise InputError(RAW_MESSAGE)
-        check_pixels(page.imagewidth, page.imagelength * page.imagedepth, max_pixels)
+        limits.admit(page.imagewidth, page.imagelength * page.imagedepth)
         ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
         if max(ends, default=0) > file.filehandle.size:
             raise InputError("damaged image: the file is truncated", "corrupt")
@@ -124,9 +124,7 @@ def _read_tiff(stream: BinaryIO, name: str, max_pixels: int) -> Picture | None:
         has_alpha = tuple(page.extrasamples) in ((1,), (2,))
         if page.samplesperpixel not in (3, colours + has_alpha) and page.photometric != 2:
             raise InputError(f"a TIFF of {page.samplesperpixel} bands is not a picture")
-        check_pixels(
-            page.imagewidth, page.imagelength * (page.samplesperpixel // 5 + 1), max_pixels
-        )
+        limits.admit(page.imagewidth, page.imagelength * (page.samplesperpixel // 5 + 1))
         samples = page.asarray(maxworkers=1)
         if page.axes.startswith("S"):
             samples = np.moveaxis(samples, 0, -1)

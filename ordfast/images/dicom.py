@@ -12,7 +12,7 @@ from pydicom import encaps, pixels, uid
 
 from ..errors import InputError, MissingExtraError, one_line
 from .colour import stretch
-from .limits import check_pixels
+from .limits import Limits
 from .picture import Picture, Pixels
 
 # pydicom's only plug-in for all of these is under the GPL, so imagecodecs unpacks them.
@@ -20,13 +20,13 @@ _DEEP_JPEG = (uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
 _PIXEL_DATA = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 
 
-def read(stream: BinaryIO, max_pixels: int) -> Picture:
+def read(stream: BinaryIO, limits: Limits) -> Picture:
     data = pydicom.dcmread(stream, force=True)
     if not any(keyword in data for keyword in _PIXEL_DATA):
         if "Rows" in data:
             raise InputError("damaged image: the DICOM file ends before its pixels", "corrupt")
         raise InputError("the DICOM file holds no image")
-    check_pixels(data.Columns, data.Rows, max_pixels)
+    limits.admit(data.Columns, data.Rows)
     samples = _first_frame(data)
     if data.PhotometricInterpretation == "PALETTE COLOR":
         colours = pixels.apply_color_lut(samples, data)[..., :3]

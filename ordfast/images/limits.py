@@ -1,9 +1,24 @@
-"""How large an input may be. Both limits are checked before memory is taken."""
+"""How large an input may be, and how much memory all threads' images may take together.
+
+Each limit is checked before the memory is taken.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import threading
+from collections import deque
+from typing import Self
 
 from ..errors import InputError
+from ..resources import memory_limit, thread_budget
 
 MAX_PIXELS = 250_000_000
 MAX_BYTES = 512 * 2**20
+
+_BYTES_A_PIXEL = 8  # Pillow's four, and one copy for turning or converting.
+_UNCOUNTED_BYTES = 16 * 2**20  # An image this small never waits.
 
 
 def check_bytes(size: int) -> None:
@@ -18,3 +33,78 @@ def check_pixels(width: int, height: int, max_pixels: int) -> None:
         raise InputError(
             f"{width:,} x {height:,} pixels is past the limit of {max_pixels:,}", "too_large"
         )
+
+
+class MemoryBudget:
+    """Bytes that threads take in the order in which they ask.
+
+    A request that doesn't fit is granted once no other image is being decoded. So an image that is
+    larger than the whole budget is still read, and threads that ask twice can't block each other.
+    """
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self._held: dict[object, int] = {}
+        self._queue: deque[object] = deque()
+        self._changed = threading.Condition()
+
+    def take(self, owner: object, size: int) -> None:
+        def granted() -> bool:
+            fits = sum(self._held.values()) + size <= self.capacity
+            all_wait = all(holder in self._queue for holder in self._held)
+            return self._queue[0] is owner and (fits or all_wait)
+
+        with self._changed:
+            self._queue.append(owner)
+            self._changed.notify_all()
+            try:
+                self._changed.wait_for(granted)
+                self._held[owner] = self._held.get(owner, 0) + size
+            finally:
+                self._queue.remove(owner)
+                self._changed.notify_all()
+
+    def give_back(self, owner: object) -> None:
+        with self._changed:
+            self._held.pop(owner, None)
+            self._changed.notify_all()
+
+
+@functools.cache
+def _budget_of(process: int) -> MemoryBudget:
+    enough = max(2**30, thread_budget() * 2**28)
+    return MemoryBudget(min(enough, memory_limit() // 4))
+
+
+def shared_budget() -> MemoryBudget:
+    """This process's: a forked child doesn't have the threads that hold its parent's."""
+    return _budget_of(os.getpid())
+
+
+shared_budget()  # Made before there are threads, two of which could each make one.
+os.register_at_fork(after_in_child=shared_budget)
+
+
+class Limits:
+    """One image's limit on pixels, and its share of the memory budget until the block ends."""
+
+    def __init__(self, max_pixels: int) -> None:
+        self.max_pixels = max_pixels
+        self._budget: MemoryBudget | None = None
+
+    def admit(self, width: int, height: int, bytes_a_pixel: float = _BYTES_A_PIXEL) -> None:
+        """Refuse an image of this size, or wait until there is memory to decode it."""
+        check_pixels(width, height, self.max_pixels)
+        self.reserve(int(width * height * bytes_a_pixel))
+
+    def reserve(self, size: int) -> None:
+        if size > _UNCOUNTED_BYTES:
+            self._budget = shared_budget()
+            self._budget.take(self, size)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._budget:
+            self._budget.give_back(self)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +34,13 @@ class Picture:
     image: Image.Image
     orientation: int = 1
     extent: tuple[float, float] | None = None
+
+
+class Samples(NamedTuple):
+    """Upright pixels (H, W, 1|3) with no gaps between them, and their `Picture.extent`."""
+
+    pixels: Pixels
+    extent: tuple[float, float]
 
 
 def upright(picture: Picture) -> tuple[Image.Image, Box]:

@@ -1,4 +1,4 @@
-"""Fit a picture to the model's square."""
+"""Fit a picture to the model's square, bilinearly and with antialiasing."""
 
 from __future__ import annotations
 
@@ -7,16 +7,39 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
+from .. import _native
 from ..model.spec import Preprocessing
 from .colour import grey_or_rgb
-from .picture import Picture, Pixels, upright
+from .picture import Box, Picture, Pixels, Samples, upright
+
+Size = tuple[int, int]
 
 
-def fit(picture: Picture, settings: Preprocessing) -> Pixels:
-    """Upright uint8 (size, size, 3), resized bilinearly with antialiasing."""
-    image, (left, top, right, bottom) = upright(replace(picture, image=grey_or_rgb(picture.image)))
-    side = settings.size + 2 * settings.margin
-    width, height = right - left, bottom - top
+def fit(picture: Picture, settings: Preprocessing, out: Pixels) -> None:
+    """Fill `out`, which is (size, size, 3), with the picture upright."""
+    image, box = upright(replace(picture, image=grey_or_rgb(picture.image)))
+    box, target = _placement(box, image.size, settings)
+    # Grey is resized as one channel, a third of the work.
+    resized = image.resize(target, Image.Resampling.BILINEAR, box).convert("RGB")
+    _place(np.asarray(resized), settings, out)
+
+
+def fit_samples(samples: Samples, settings: Preprocessing, out: Pixels) -> None:
+    """As `fit`, byte for byte, but vectorised and with Python's lock released."""
+    pixels, extent = samples
+    box, target = _placement((0, 0, *extent), (pixels.shape[1], pixels.shape[0]), settings)
+    if target == (settings.side, settings.side):
+        _native.resize(pixels, box, target, settings.margin, out)
+        return
+    resized = np.empty((target[1], target[0], 3), np.uint8)
+    _native.resize(pixels, box, target, 0, resized)
+    _place(resized, settings, out)
+
+
+def _placement(box: Box, size: Size, settings: Preprocessing) -> tuple[Box, Size]:
+    """The part of `box` that is kept, and the size that it is given."""
+    left, top, right, bottom = box
+    width, height, side = right - left, bottom - top, settings.side
     if settings.fit == "crop":
         kept = min(width, height)
         left, top = left + (width - kept) / 2, top + (height - kept) / 2
@@ -27,11 +50,14 @@ def fit(picture: Picture, settings: Preprocessing) -> Pixels:
         target = (max(1, round(width * scale)), max(1, round(height * scale)))
     if not settings.enlarge:
         target = (min(target[0], round(width)), min(target[1], round(height)))
-    box = (left, top, min(left + width, image.width), min(top + height, image.height))
-    # Grey is resized as one channel, a third of the work.
-    pixels = np.asarray(image.resize(target, Image.Resampling.BILINEAR, box).convert("RGB"))
-    if target != (side, side):
-        gaps = [((side - n) // 2, (side - n + 1) // 2) for n in reversed(target)] + [(0, 0)]
-        pixels = np.pad(pixels, gaps, "constant" if settings.fit == "pad" else "symmetric")
+    return (left, top, min(left + width, size[0]), min(top + height, size[1])), target
+
+
+def _place(resized: Pixels, settings: Preprocessing, out: Pixels) -> None:
+    """Fill the square around a picture that is smaller, and take the margin off."""
+    side = settings.side
+    if resized.shape != (side, side, 3):
+        gaps = [((side - n) // 2, (side - n + 1) // 2) for n in resized.shape[:2]] + [(0, 0)]
+        resized = np.pad(resized, gaps, "constant" if settings.fit == "pad" else "symmetric")
     centre = slice(settings.margin, settings.margin + settings.size)
-    return pixels[centre, centre].copy()
+    out[:] = resized[centre, centre]

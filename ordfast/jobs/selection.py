@@ -80,7 +80,8 @@ class Selection:
     def _is_mine(self, item: Item) -> bool:
         index, count = self.shard
         # A folder that this shard couldn't list may hold any shard's files.
-        if count == 1 or (item.is_container and item.content.code in RETRIED):
+        retried = isinstance(item.content, InputError) and item.content.code in RETRIED
+        if count == 1 or (item.is_container and retried):
             return True
         return int.from_bytes(digest(item.id)[:8], "big") % count == index
 

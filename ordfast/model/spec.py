@@ -30,6 +30,11 @@ class Preprocessing(Struct, frozen=True, forbid_unknown_fields=True):
     margin: Annotated[int, Meta(ge=0, le=1024)] = 0
     enlarge: bool = True
 
+    @property
+    def side(self) -> int:
+        """Of the square, before its margin is taken off."""
+        return self.size + 2 * self.margin
+
 
 class DecoderSpec(Struct, frozen=True, forbid_unknown_fields=True):
     """The size of the decoder. The encoder's layers share its width, heads and `ffn`."""

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
+from PIL import Image
+
 from ..errors import InputError
+from ..images import Pixels
 
 
 @dataclass(frozen=True)
@@ -17,17 +21,21 @@ class DeviceImage:
     index: int
 
 
+Readable = str | bytes | Image.Image | Pixels  # A path, an encoded file, or a decoded one.
+Content = Readable | DeviceImage | Future[bytes] | InputError
+
+
 @dataclass(slots=True)
 class Item:
-    """`content` is a path, bytes, an image, a download in progress, or an `InputError`.
+    """`content` is an image in one of its forms, a download in progress, or why there is neither.
 
     Where getting it costs something, `fetch` does that, so that an item which is passed over
     costs nothing. It must be called before the source moves on.
     """
 
     id: str
-    content: Any = None
-    fetch: Callable[[], Any] | None = None
+    content: Content | None = None
+    fetch: Callable[[], Content] | None = None
     size: int = 0  # Bytes that it holds in memory once it is taken.
     direct: bool = False  # Passed by the caller, not found.
     is_container: bool = False  # A folder or archive that couldn't be read to its end.
@@ -41,3 +49,15 @@ class Item:
             except InputError as error:
                 self.content, self.size = error, 0
         return self
+
+    def readable(self) -> Readable:
+        """Waits for a download. Raises the `InputError` of an item that has no image."""
+        content = self.taken().content
+        if isinstance(content, Future):
+            return content.result()
+        if isinstance(content, InputError):
+            raise content
+        if isinstance(content, DeviceImage):
+            raise InputError("a CUDA tensor needs preprocessed=True and a grader on its GPU")
+        assert content is not None
+        return content

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ctypes
+import functools
+import inspect
 import json
 import platform
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
@@ -14,20 +16,47 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 import typer
 
 from ..model import spec
-from .terminal import Interrupted, harmless
+from .terminal import Interrupted, harmless, say
 
 if TYPE_CHECKING:
     from ordfast.train.data.labels import Dataset
 
 FitName = StrEnum("FitName", get_args(spec.Fit))  # type: ignore[misc]
 HeadName = StrEnum("HeadName", get_args(spec.Head))  # type: ignore[misc]
-VotesName = StrEnum("VotesName", ["median", "lowest"])
+VotesName = StrEnum("VotesName", ["median", "lowest", "highest"])
+SubjectsName = StrEnum("SubjectsName", ["auto", "dicom", "folders", "names", "none"])
 
 Data = Annotated[Path, typer.Argument(help="Class folders, a label file, or a folder of images.")]
-Labels = Annotated[Path | None, typer.Option(help="A table with image and label columns.")]
-Column = Annotated[str | None, typer.Option(metavar="NAME", help="If it has no usual name.")]
-Votes = Annotated[VotesName, typer.Option(help="The aesthetics set's grade for a photo.")]
-Grades = Annotated[str | None, typer.Option(metavar="a,b,c", help="From lowest to highest.")]
+_Column = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Its name or number, if it isn't found.")
+]
+_LABEL_OPTIONS = {
+    "labels": Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="A table of images and grades. Repeat it for each split."),
+    ],
+    "grades": Annotated[
+        str | None,
+        typer.Option(metavar="a,b,c", help="From lowest to highest. 0=none,1=mild renames labels."),
+    ],
+    "ignore": Annotated[
+        list[str] | None, typer.Option(metavar="a,b", help="Labels whose images are left out.")
+    ],
+    "bins": Annotated[
+        str | None,
+        typer.Option(metavar="N|EDGES", help="Cut scores into N grades of equal size, or at 2,3,4."),
+    ],
+    "votes": Annotated[
+        VotesName | None, typer.Option(help="The grade of an image that several people graded.")
+    ],
+    "subjects": Annotated[
+        SubjectsName | None, typer.Option(help="What says who is pictured, if no column does.")
+    ],
+    "image_column": _Column,
+    "label_column": _Column,
+    "split_column": _Column,
+    "subject_column": _Column,
+}
 
 Preset = Annotated[str | None, typer.Option(help="paper-vgg, paper-pvt, cig-vgg or cig-pvt.")]
 Backbone = Annotated[str | None, typer.Option(help="A timm model's name.")]
@@ -49,16 +78,51 @@ Assignments = Annotated[
 _RECIPE_FLAGS = "preset backbone pretrained head cig image_size fit epochs seed".split()
 
 
-def dataset_of(context: typer.Context, grades: Sequence[str] | None = None) -> Dataset:
+def reads_labels(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options that `dataset_of` takes from its context."""
+    own = inspect.signature(command, eval_str=True).parameters
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in _LABEL_OPTIONS.items()
+    ]
+
+    @functools.wraps(command)
+    def with_options(**given: Any) -> None:
+        command(**{name: given[name] for name in own})
+
+    parameters = [*own.values(), *added]
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_options
+
+
+def names_labels(context: typer.Context) -> bool:
+    """True if an option says that the images have labels."""
+    return any(context.params[name] for name in _LABEL_OPTIONS)
+
+
+def dataset_of(context: typer.Context, model: spec.ModelSpec | None = None) -> Dataset:
+    """For a `model`, this also says what was chosen. Training says so with its counts."""
     from ordfast.train.data.labels import read_labels
 
     given = context.params
     roles = ("image", "label", "split", "subject")
-    columns = {role: given[f"{role}_column"] for role in roles if given[f"{role}_column"]}
-    grades = given["grades"].split(",") if given.get("grades") else grades
-    return read_labels(
-        given["data"], given["labels"], grades, columns=columns, votes=str(given["votes"])
+    dataset = read_labels(
+        given["data"],
+        given["labels"],
+        given["grades"].split(",") if given["grades"] else None,
+        columns={role: given[f"{role}_column"] for role in roles if given[f"{role}_column"]},
+        votes=given["votes"] and str(given["votes"]),
+        ignore=[label for listed in given["ignore"] or () for label in listed.split(",")],
+        bins=given["bins"],
+        subjects=str(given["subjects"] or "auto"),
+        model=model,
+        resuming=given["out"] if given.get("resume") else None,
     )
+    if model is not None:
+        for note in dataset.notes:
+            say(note)
+    return dataset
 
 
 def settings_of(context: typer.Context) -> dict[str, Any]:

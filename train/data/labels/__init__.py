@@ -3,62 +3,91 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from ordfast.errors import InputError
+from ordfast.model.spec import ModelSpec
 
-from . import layouts, scale
-from .dataset import SPLIT_NAMES, SPLITS, Dataset, Example, problem
-from .folders import read_folders
-from .matching import match
-from .table import read_table
+from .bins import Bins
+from .columns import ROLES
+from .dataset import SPLIT_NAMES, SPLITS, SPLITS_FILE, VERSION, Dataset, Example, problem
+from .files import Reader
+from .leaks import with_copies
+from .recorded import version_begun
+from .scale import Grades, asked_for, for_model, put_on_scale
+from .subjects import RULES, with_subjects
+from .votes import VOTES, are_votes, one_grade_each
 
-__all__ = ["SPLITS", "SPLIT_NAMES", "Dataset", "Example", "problem", "read_labels"]
+__all__ = [
+    "SPLITS",
+    "SPLIT_NAMES",
+    "Bins",
+    "Dataset",
+    "Example",
+    "Grades",
+    "problem",
+    "read_labels",
+]
 
 PathName = str | os.PathLike[str]
 
 
 def read_labels(
     data: PathName,
-    labels: PathName | None = None,
-    grades: Sequence[object] | None = None,
+    labels: PathName | Sequence[PathName] | None = None,
+    grades: Grades | None = None,
     *,
     columns: Mapping[str, str] | None = None,
-    votes: str = "median",
+    votes: str | None = None,
+    ignore: str | int | Sequence[object] | None = None,
+    bins: Bins | None = None,
+    subjects: str = "auto",
+    model: ModelSpec | None = None,
+    resuming: PathName | None = None,
 ) -> Dataset:
-    """Read class folders, a label file, or a folder of images with a label file.
+    """Read class folders, a label file, or a folder of images with label files.
 
-    `columns` names a table's `image`, `label`, `split` or `subject` column. `votes` is how the
-    aesthetics set's votes make a grade: their `median`, or the `lowest`.
+    `columns` names a table's `image`, `label`, `split` or `subject` column. The other options are
+    the command line's. With a `model`, the grades are its own, and labels are read as they were
+    for it. `resuming` is the output of a training that may have begun under older rules.
     """
-    for path in (data, labels):
-        if path is not None and not os.path.exists(path):
+    files = [labels] if isinstance(labels, str | os.PathLike) else list(labels or ())
+    for path in (data, *files):
+        if not os.path.exists(path):
             raise InputError(f"{os.fspath(path)} doesn't exist", "unreachable")
-    if votes not in ("median", "lowest"):
-        raise InputError(f"votes is median or lowest, not {votes}")
-    root, file = Path(data), Path(data if labels is None else labels)
-    found = layouts.find_label_file(file) if file.is_dir() else file
-    if found:
-        rows = layouts.read_layout(found, votes) or read_table(found, columns or {})
-        examples, problems = match(rows, found, root if root.is_dir() else root.parent)
-    elif labels is not None or columns:
-        raise InputError(f"{file} holds no label file that ordfast knows: name it with --labels")
-    else:
-        examples, problems = read_folders(layouts.class_folders(root))
+    _check_choice("votes", votes or "median", list(VOTES))
+    _check_choice("subjects", subjects, RULES)
+    for role in columns or ():
+        _check_choice("a key of columns", role, ROLES)
+    if isinstance(ignore, str | int):
+        ignore = str(ignore).split(",")
+    version = VERSION if resuming is None else version_begun(Path(resuming))
 
-    listed = None if grades is None else [str(grade) for grade in grades]
-    names = scale.scale((example.grade for example in examples), listed)
-    spelling = {grade: names[scale.key(grade)] for grade in {e.grade for e in examples}}
-    examples = [replace(example, grade=spelling[example.grade]) for example in examples]
+    chosen = {role: str(name) for role, name in (columns or {}).items()}
+    reader = Reader(Path(data), chosen, votes or "median", version)
     # One order, however the rows were sorted, so that a seed means the same run.
-    examples = sorted(dict.fromkeys(examples), key=lambda e: (str(e.path), e.split or ""))
-    given = defaultdict(set)
-    for example in examples:
-        given[example.path].add(example.grade)
-    torn = [path for path, found_grades in given.items() if len(found_grades) > 1]
-    problems += problem("left out, since they have two grades", torn)
-    examples = [example for example in examples if len(given[example.path]) == 1]
-    return Dataset(tuple(names.values()), examples, problems, found)
+    examples = sorted(reader.read([*map(Path, files)]), key=lambda e: (str(e.path), e.split or ""))
+    account = reader.account
+    examples = with_subjects(examples, reader.root, subjects, account, version)
+
+    written = {example.grade for example in examples}
+    scale = asked_for(written, grades, ignore or (), bins)
+    if model is not None:
+        # A list of splits holds the grades that the labels became.
+        as_trained = [file.name for file in reader.files] != [SPLITS_FILE]
+        scale = for_model(scale, model, written, as_trained=as_trained)
+    scale, examples = put_on_scale(examples, scale, account, version)
+    names = tuple(scale.grades or ())
+
+    if version == 1:
+        votes = None
+    elif reader.has_votes or are_votes(examples):
+        votes = votes or "median"
+    examples = with_copies(one_grade_each(examples, names, votes, account), account, version)
+    return Dataset(names, examples, account.problems, account.notes, scale.reading(), version)
+
+
+def _check_choice(name: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} is {', '.join(choices[:-1])} or {choices[-1]}, not {value}")

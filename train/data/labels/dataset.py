@@ -4,18 +4,36 @@ from __future__ import annotations
 
 import hashlib
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
+
+from .embedded import Embedded
+
+# Of the rules that read labels and draw splits. A run resumes under those that it began with.
+VERSION = 2
 
 SPLITS = ("train", "val", "test")
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
+    **dict.fromkeys(("val", "valid", "validate", "validation", "dev"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-_SIDE = re.compile(r"(.+)[_\- ](?:left|right)|(\d+)[_\- ]?(?:l|r|od|os)", re.IGNORECASE)
+SPLITS_FILE = "splits.jsonl"
+
+
+class Labelled(NamedTuple):
+    """A row of a label file, whose image is still just a name."""
+
+    name: str
+    grade: str
+    split: str | None = None
+    subject: str | None = None
+    fold: int | None = None
+    category: str | None = None
+    folder: str | None = None  # Tells images of one name apart.
+    where: str = ""  # The file and line.
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,22 +44,40 @@ class Example:
     subject: str | None = None
     fold: int | None = None  # If the data came in folds.
     category: str | None = None  # Scores are also given for each.
+    digest: str | None = None  # Of its bytes, if another image has the same.
+    linked: str | None = None  # Shared by the subjects that such copies join.
+    embedded: Embedded | None = field(default=None, compare=False)
+    where: str = field(default="", compare=False)  # The label's file and line.
 
     @property
     def group(self) -> str:
-        """Who is pictured: the given subject, or the 77 of `77_left`, or just this file."""
-        side = _SIDE.fullmatch(self.path.stem)
-        return self.subject or (side and (side[1] or side[2])) or str(self.path)
+        """Who is pictured: the subject, or just this file."""
+        return self.subject or str(self.path)
+
+    @property
+    def image(self) -> Path | bytes:
+        """What a grader or `preprocess` takes."""
+        return self.embedded.read() if self.embedded else self.path
+
+
+@dataclass
+class Account:
+    """Sentences for the user: `notes` on what was chosen, `problems` on what looks wrong."""
+
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
 
 
 @dataclass
 class Dataset:
-    """`problems` are sentences on what was left out or looks wrong."""
+    """`notes` and `problems` are an `Account`'s. `reading` is how labels became grades."""
 
     grades: tuple[str, ...]
     examples: list[Example]
     problems: list[str] = field(default_factory=list)
-    label_file: Path | None = None
+    notes: list[str] = field(default_factory=list, compare=False)
+    reading: dict[str, Any] = field(default_factory=dict)
+    version: int = VERSION
 
     def split(self, name: str) -> list[Example]:
         return [example for example in self.examples if example.split == name]
@@ -51,14 +87,19 @@ class Dataset:
         used = [(e.path.name, e.grade, e.split) for e in self.examples if test or e.split != "test"]
         return hashlib.sha256(json.dumps([self.grades, used]).encode()).hexdigest()
 
+    def record(self) -> dict[str, Any]:
+        """What a model keeps, to read other labels in the same way and to know its own split."""
+        return self.reading | {"fingerprint": self.fingerprint()}
+
     def positions(self, examples: Sequence[Example]) -> list[int]:
         position = {grade: index for index, grade in enumerate(self.grades)}
         return [position[example.grade] for example in examples]
 
 
-def problem(what: str, names: Sequence[object]) -> list[str]:
+def problem(what: str, names: Sequence[object], shown: int = 5) -> list[str]:
     """One sentence that counts `names` and gives the first few; none if there are none."""
     if not names:
         return []
-    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-    return [f"{what} ({len(names):,}): {', '.join(map(str, names[:5]))}{more}"]
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    listed = ", ".join(str(name)[:500] for name in names[:shown])
+    return [f"{what} ({len(names):,}): {listed}{more}"]

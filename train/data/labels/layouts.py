@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import math
 import re
-import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
 from ordfast.errors import InputError
 
-from .cells import cells
-from .table import Labelled
+from .cells import plain_rows
+from .dataset import Labelled
+from .votes import VOTES
 
 _AGES = ("0-2", "4-6", "8-12", "15-20", "25-32", "38-43", "48-53", "60-100")
 _AGE_LISTS = ("age_train.txt", "age_val.txt", "age_test.txt")
 _LABEL_FILES = ("fold_0_data.txt", _AGE_LISTS[0], "trainLabels.csv", "train.csv", "labels.csv")
+_FOLD = re.compile(r"fold_\d_data\.txt")
 _VOTES = "beauty_scores"
 _HCI = Path("data/imgs/decade_database")
 
@@ -34,13 +34,17 @@ def class_folders(root: Path) -> Path:
     return next((folder for folder in inside if folder.is_dir()), root)
 
 
-def read_layout(file: Path, votes: str) -> Iterator[Labelled] | None:
-    """The rows of a file in one of the special layouts, and of its siblings."""
-    if re.fullmatch(r"fold_\d_data\.txt", file.name):
+def is_special(file: Path) -> bool:
+    return bool(_FOLD.fullmatch(file.name)) or file.name in _AGE_LISTS or _has_votes(file)
+
+
+def read_layout(file: Path, votes: str) -> Iterator[Labelled]:
+    """The rows of a file that `is_special`, and of its siblings."""
+    if _FOLD.fullmatch(file.name):
         return _adience_folds(file.parent)
     if file.name in _AGE_LISTS:
         return _adience_lists(file.parent)
-    return _aesthetics(file, votes) if _has_votes(file) else None
+    return _aesthetics(file, votes)
 
 
 def _adience_folds(folder: Path) -> Iterator[Labelled]:
@@ -55,7 +59,7 @@ def _adience_folds(folder: Path) -> Iterator[Labelled]:
 
 def _adience_lists(folder: Path) -> Iterator[Labelled]:
     for file in filter(Path.exists, (folder / name for name in _AGE_LISTS)):
-        for row in filter(any, cells(file, " ")):
+        for row in plain_rows(file, " "):
             if len(row) < 2 or row[1] not in list("01234567"):
                 raise InputError(f"{file}: {' '.join(row)} isn't an image and a group from 0 to 7")
             split, user = file.stem.removeprefix("age_"), row[0].partition("/")[0]
@@ -70,16 +74,15 @@ def _has_votes(file: Path) -> bool:
 def _aesthetics(file: Path, votes: str) -> Iterator[Labelled]:
     for photo, category, listed in _tab_separated(file, ("flickr_photo_id", "category", _VOTES)):
         scores = [int(score) for score in re.findall(r"\d+", listed)]
-        choose = min if votes == "lowest" else statistics.median
-        grade = str(math.floor(choose(scores) + 0.5)) if scores else ""  # A half goes up.
-        yield Labelled(photo, grade, category=category)
+        grade = str(VOTES[votes](scores)) if scores else ""
+        yield Labelled(photo, grade, category=category, where=str(file))
 
 
 def _tab_separated(file: Path, wanted: tuple[str, ...]) -> Iterator[list[str]]:
-    header, *rows = cells(file, "\t") or [[]]
+    header, *rows = plain_rows(file, "\t") or [[]]
     header = [name.lstrip("#") for name in header]
     if missing := [name for name in wanted if name not in header]:
         raise InputError(f"{file} needs a tab-separated column {missing[0]}")
-    for row in filter(any, rows):
+    for row in rows:
         named = dict(zip(header, row, strict=False))
         yield [named.get(name, "") for name in wanted]

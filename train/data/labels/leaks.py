@@ -1,72 +1,104 @@
-"""Finding the images and subjects that would be both learned from and scored on."""
+"""Copies of an image, and whatever would be both learned from and scored on."""
 
 from __future__ import annotations
 
 import hashlib
-import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from pathlib import Path
+from dataclasses import replace
+from typing import TypeVar
 
-from ordfast import atomic
 from ordfast.errors import InputError
 from ordfast.images.files import open_file
 
-from .dataset import Dataset, Example, problem
+from .dataset import Account, Dataset, Example, problem
 
-SPLITS_FILE = "splits.jsonl"
-
-
-def run_folder(model: Path) -> Path:
-    return model.with_name(f"{model.name}.run")
+Key = TypeVar("Key")
+_CONFLICTS_SHOWN = 50
 
 
-def fingerprint(path: Path) -> str:
+def fingerprint(example: Example) -> str:
     """Of the contents, so that a copy or a move doesn't hide an image."""
+    if example.embedded:
+        return hashlib.sha256(example.embedded.read()).hexdigest()
     try:
-        with open_file(path) as stream:
+        with open_file(example.path) as stream:
             return hashlib.sha256(stream.read()).hexdigest()
     except (InputError, OSError):  # Reading the image will report it.
-        return str(path)
+        return str(example.path)
+
+
+def with_copies(examples: list[Example], account: Account, version: int) -> list[Example]:
+    """Mark the images that are the same byte for byte, and link their subjects."""
+    copies = {
+        digest: found
+        for size, candidates in _alike(examples, _size).items()
+        if size
+        for digest, found in _alike(candidates, fingerprint).items()
+    }
+    if not copies:
+        return examples
+    conflicts = [
+        " = ".join(f"{example.path} ({example.grade})" for example in found)
+        for found in copies.values()
+        if len({example.grade for example in found}) > 1
+    ]
+    what = "copies of one image have conflicting grades, and all are kept"
+    account.problems += problem(what, conflicts, _CONFLICTS_SHOWN)
+    digests = {example.path: digest for digest, found in copies.items() for example in found}
+    links = {}
+    if version > 1:
+        links = _links(copies.values())
+        account.notes.append(
+            f"{len(digests):,} files are copies of {len(copies):,} images; "
+            "a drawn split keeps copies together"
+        )
+    return [replace(e, digest=digests.get(e.path), linked=links.get(e.group)) for e in examples]
+
+
+def _links(copies: Iterable[list[Example]]) -> dict[str, str]:
+    """One of them for each set of subjects that copies join, however indirectly."""
+    neighbours: dict[str, list[str]] = defaultdict(list)
+    for first, *others in copies:
+        for other in others:
+            neighbours[first.group].append(other.group)
+            neighbours[other.group].append(first.group)
+    links: dict[str, str] = {}
+    for start in neighbours:
+        waiting = [start]
+        while waiting:
+            if (group := waiting.pop()) not in links:
+                links[group] = start
+                waiting += neighbours[group]
+    return links
 
 
 def leaks(dataset: Dataset) -> list[str]:
-    subjects = [found[0].group for found in _across_splits(dataset.examples, lambda e: e.group)]
-    same_size = _across_splits(dataset.examples, _size)
+    def in_two_splits(key: Callable[[Example], Hashable]) -> list[list[Example]]:
+        alike = defaultdict(list)
+        for example in dataset.examples:
+            if key(example):
+                alike[key(example)].append(example)
+        return [found for found in alike.values() if len({e.split for e in found}) > 1]
+
+    subjects = [found[0].group for found in in_two_splits(lambda e: e.group)]
     copies = [
         " = ".join(str(path) for path in {e.split: e.path for e in found}.values())
-        for candidates in same_size
-        for found in _across_splits(candidates, lambda e: fingerprint(e.path))
+        for found in in_two_splits(lambda e: e.digest)
         if len({example.group for example in found}) > 1
     ]
     return problem("in two splits, which flatters the scores", subjects + copies)
 
 
 def _size(example: Example) -> int:
+    if example.embedded:
+        return example.embedded.size
     return example.path.stat().st_size if example.path.is_file() else 0
 
 
-def _across_splits(
-    examples: Iterable[Example], key: Callable[[Example], Hashable]
-) -> list[list[Example]]:
+def _alike(examples: Iterable[Example], key: Callable[[Example], Key]) -> dict[Key, list[Example]]:
+    """By each value of `key` that several files share."""
     alike = defaultdict(list)
     for example in examples:
         alike[key(example)].append(example)
-    return [found for found in alike.values() if len({example.split for example in found}) > 1]
-
-
-def write_splits(dataset: Dataset, run: Path) -> None:
-    with atomic.writing(run / SPLITS_FILE) as file:
-        for e in dataset.examples:
-            row = {"image": str(e.path), "label": e.grade, "split": e.split}
-            file.write(json.dumps(row | {"sha256": fingerprint(e.path)}).encode() + b"\n")
-
-
-def read_splits(model: Path) -> dict[str, str]:
-    """Each fingerprint's split when `model` trained, if its run folder is still beside it."""
-    try:
-        with (run_folder(model) / SPLITS_FILE).open(encoding="utf-8") as file:
-            rows = sorted(map(json.loads, file), key=lambda row: row["split"] == "train")
-            return {row["sha256"]: row["split"] for row in rows}
-    except (OSError, ValueError, KeyError, TypeError):
-        return {}
+    return {value: found for value, found in alike.items() if len({e.path for e in found}) > 1}

@@ -1,4 +1,4 @@
-"""Splits that are seeded, stratified and keep each subject on one side."""
+"""Splits that are seeded, stratified and keep each subject, and each set of copies, on one side."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from ordfast.errors import InputError
 
-from .dataset import Dataset
+from .dataset import Dataset, Example
 
 
 def with_validation(dataset: Dataset, share: float, seed: int) -> Dataset:
@@ -20,7 +20,11 @@ def with_validation(dataset: Dataset, share: float, seed: int) -> Dataset:
     if not dataset.split("val"):
         dataset = hold_out(dataset, {"val": share}, seed)
     if not dataset.split("train") or not dataset.split("val"):
-        raise InputError("there are too few images to both train and validate")
+        subjects = len({_unit(example) for example in dataset.examples if example.split != "test"})
+        raise InputError(
+            f"there are too few images to both train and validate ({subjects:,} subjects; "
+            "--subjects none makes each image its own)"
+        )
     return dataset
 
 
@@ -37,7 +41,7 @@ def hold_out(dataset: Dataset, shares: Mapping[str, float], seed: int) -> Datase
             for _ in range(min(max(1, round(share * total)), len(groups) - 1)):
                 moved[groups.pop()] = split
     examples = [
-        replace(e, split=moved.get(e.group, "train")) if e.split in (None, "train") else e
+        replace(e, split=moved.get(_unit(e), "train")) if e.split in (None, "train") else e
         for e in dataset.examples
     ]
     return replace(dataset, examples=examples)
@@ -52,7 +56,7 @@ def folds(dataset: Dataset, count: int, seed: int) -> list[Dataset]:
         if len(groups) < count:
             raise InputError(f"{count} folds need {count} subjects, and there are {len(groups)}")
         fold_of = {group: place % count for place, group in enumerate(groups)}
-        dealt = [fold_of[example.group] for example in dataset.examples]
+        dealt = [fold_of[_unit(example)] for example in dataset.examples]
     pairs = list(zip(dataset.examples, dealt, strict=True))
     return [
         replace(
@@ -62,12 +66,16 @@ def folds(dataset: Dataset, count: int, seed: int) -> list[Dataset]:
     ]
 
 
+def _unit(example: Example) -> str:
+    return example.linked or example.group
+
+
 def _strata(dataset: Dataset, seed: int) -> list[list[str]]:
     """The training subjects, shuffled, under the rarest grade that each has."""
     training = [example for example in dataset.examples if example.split in (None, "train")]
     by_grade: dict[int, dict[str, None]] = defaultdict(dict)  # Ordered sets.
     for example, position in zip(training, dataset.positions(training), strict=True):
-        by_grade[position][example.group] = None
+        by_grade[position][_unit(example)] = None
     generator, strata = random.Random(seed), []
     placed: set[str] = set()
     for position in sorted(by_grade, key=lambda position: (len(by_grade[position]), position)):

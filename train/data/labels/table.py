@@ -1,91 +1,231 @@
-"""Labels kept as a table with a column of images and a column of grades."""
+"""Labels kept as a table: its header, if it has one, and its rows in any of the usual shapes."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from ordfast.errors import InputError
 
-from .cells import cells
-from .dataset import SPLIT_NAMES
+from .cells import Line, Sheet, is_blank, is_image_name, read_sheets, unclosed_quote
+from .columns import (
+    Column,
+    Layout,
+    NoGradesError,
+    choose_columns,
+    is_set,
+    plain,
+    side_in,
+    usual_role,
+)
+from .dataset import SPLIT_NAMES, Account, Labelled
+from .folders import split_in
+from .matching import Finder
+from .order import key, number_in
 
-# A column's usual names, the most telling first.
-_COLUMNS = {
-    "image": "image imagepath imagename imagefile path filepath filename file imageid idcode id",
-    "label": "label grade level diagnosis class target",
-    "split": "split subset partition set",
-    "subject": "subject subjectid patient patientid",
+_TITLE_LINES = 20
+_SIDE_ENDINGS = {
+    "left": ("_left", "-left", "_l", "l", "_os"),
+    "right": ("_right", "-right", "_r", "r", "_od"),
 }
-_TITLE_ROWS = 20
 
 
-class Labelled(NamedTuple):
-    """A row of a label file, whose image is still just a name."""
-
-    name: str
-    grade: str
-    split: str | None = None
-    subject: str | None = None
-    fold: int | None = None
-    category: str | None = None
+@dataclass
+class Table:
+    rows: list[Labelled]
+    description: str
+    has_votes: bool = False
+    guessed: str | None = None  # The column of grades, if its name doesn't say that it is.
 
 
-def read_table(file: Path, chosen: Mapping[str, str]) -> Iterator[Labelled]:
+def read_table(
+    file: Path, chosen: Mapping[str, str], find: Finder, account: Account, version: int
+) -> Table:
     """`chosen` names the columns for any of image, label, split and subject."""
-    if unknown := chosen.keys() - _COLUMNS.keys():
-        raise InputError(f"the columns are {', '.join(_COLUMNS)}, not {min(unknown)}")
-    for separator in ",;\t":
-        table = cells(file, separator)
-        for start, header in enumerate(table[:_TITLE_ROWS]):
-            if columns := _columns(file, header, chosen):
-                return _rows(file, table, start, columns)
-    *names, last = ({"image": "image", "label": "label"} | dict(chosen)).values()
-    raise InputError(
-        f"{file} needs a header row with the columns {', '.join(names)} and {last}; "
-        "--image-column and --label-column take other names"
-    )
+    is_header = partial(_is_header, chosen=chosen)
+    tables, errors = [], []
+    for sheet in read_sheets(file, is_header, find.images.embedded, chosen.get("image")):
+        try:
+            tables.append((sheet, _read_sheet(sheet, chosen, find, version)))
+        except InputError as error:
+            errors.append(error)
+            if split_in(sheet.title):
+                raise
+    if not tables:
+        raise errors[0] if errors else NoGradesError(f"{file} is empty")
+    splits = [(split, table) for sheet, table in tables if (split := split_in(sheet.title))]
+    if len(splits) > 1:
+        rows = [row._replace(split=row.split or name) for name, part in splits for row in part.rows]
+        description = "; ".join(table.description for _, table in splits)
+        return Table(rows, description, splits[0][1].has_votes)
+    if others := [sheet.title for sheet, _ in tables[1:]]:
+        account.problems.append(f"only {tables[0][0].name} is read, and not {', '.join(others)}")
+    return tables[0][1]
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_#-]", "", name.lower())
+def _read_sheet(sheet: Sheet, chosen: Mapping[str, str], find: Finder, version: int) -> Table:
+    _check_quotes(sheet, find)
+    header, lines = _header_and_body(sheet, chosen, find)
+    if not lines:
+        raise NoGradesError(f"{sheet.name} has no rows of images and grades")
+    names = header or [f"column {n + 1}" for n in range(_filled(lines[0].cells))]
+    for line in lines:
+        if any(line.cells[len(names) :]):
+            first = "header" if header else "first row"
+            raise InputError(f"{sheet.where(line)} has more cells than the {first}")
+    columns = [
+        Column(name, [line.cells[n] if n < len(line.cells) else "" for line in lines])
+        for n, name in enumerate(names)
+    ]
+    if sheet.image_column:
+        chosen = {**chosen, "image": sheet.image_column}
+    layout = choose_columns(sheet.name, columns, chosen, find, version)
+    rows = [
+        row
+        for index, line in enumerate(lines)
+        for row in _labelled(layout, index, sheet.where(line), find)
+    ]
+    has_votes = layout.shape == "votes" or "rater" in layout.others
+    guessed = ",".join(column.name for column in layout.labels) if layout.guessed else None
+    return Table(rows, _describe(sheet, layout, bool(header)), has_votes, guessed)
 
 
-def _columns(file: Path, header: Sequence[str], chosen: Mapping[str, str]) -> dict[str, int] | None:
-    names, taken = [_plain(cell) for cell in header], set(map(_plain, chosen.values()))
-    found = {
-        role: [name for name in usual.split() if name in names and name not in taken]
-        for role, usual in _COLUMNS.items()
-    }
-    found |= {role: [_plain(name)] for role, name in chosen.items()}
-    if not (found["image"] and found["label"] and taken <= set(names)):
-        return None
-    if len(found["label"]) > 1 and found["label"][0] != "label":
-        rivals = " or ".join(found["label"])
-        raise InputError(f"the grades in {file} could be {rivals}: choose with --label-column")
-    for name, *_ in filter(None, found.values()):
-        if names.count(name) > 1:
-            raise InputError(f"{file} has two columns called {header[names.index(name)]}")
-    return {role: names.index(matches[0]) for role, matches in found.items() if matches}
+def _filled(cells: Sequence[str]) -> int:
+    return max(n for n, cell in enumerate(cells, 1) if cell)
 
 
-def _rows(
-    file: Path, table: list[list[str]], start: int, columns: dict[str, int]
-) -> Iterator[Labelled]:
-    header = table[start]
-    for number, row in enumerate(table[start + 1 :], start + 2):
-        if any(row[len(header) :]):
-            raise InputError(f"{file}, row {number} has more cells than the header")
-        if not any(row) or row == header:
-            continue
-        cell = {role: row[index] if index < len(row) else "" for role, index in columns.items()}
-        split = SPLIT_NAMES.get(cell.get("split", "").lower())
-        if "split" in cell and not split:
-            raise InputError(
-                f"{file}, row {number}: the split {cell['split']!r} isn't train, val or test"
+def _check_quotes(sheet: Sheet, find: Finder) -> None:
+    """A cell may run over several lines, but not over lines that are rows."""
+    if not sheet.separator:
+        return
+    for line in sheet.lines:
+        for inner in (inner for cell in line.cells for inner in cell.split("\n")[1:]):
+            cells = [cell.strip(' "') for cell in inner.split(sheet.separator)]
+            if len(cells) > 1 and any(find(cell).paths for cell in cells):
+                raise unclosed_quote(sheet.where(line))
+
+
+def _is_header(cells: Sequence[str], chosen: Mapping[str, str]) -> bool:
+    """True if its names leave no doubt."""
+    names = set(map(plain, cells))
+    roles = {usual_role(cell) for cell in cells}
+    roles |= {role for role, name in chosen.items() if plain(name.split(",")[0]) in names}
+    return {"image", "label"} <= roles and not any(map(is_image_name, cells))
+
+
+def _header_and_body(
+    sheet: Sheet, chosen: Mapping[str, str], find: Finder
+) -> tuple[list[str], list[Line]]:
+    """Above the rows there may be a header, and above that, titles."""
+    lines = sheet.lines
+    top = lines[:_TITLE_LINES]
+    sure = (n for n, line in enumerate(top) if sheet.has_header or _is_header(line.cells, chosen))
+    if (start := next(sure, None)) is None:
+        wide = [n for n, line in enumerate(top) if sum(map(bool, line.cells)) > 1]
+        first = next((n for n in wide if _is_row(lines, n, find)), None)
+        if first is None:
+            raise NoGradesError(
+                f"{sheet.name} has no rows with a grade and an image under {find.images.root}"
             )
+        above = [n for n in wide if n < first and len(top[n].cells) >= _filled(top[first].cells)]
+        if not above:
+            alone = [n for n in range(first) if find(top[n].cells[0]).paths]  # With no grade.
+            return [], [top[first], *(top[n] for n in alone), *lines[first + 1 :]]
+        start = above[-1]
+    header = lines[start].cells
+    return header, [line for line in lines[start + 1 :] if line.cells != header]
+
+
+def _is_row(lines: Sequence[Line], index: int, find: Finder) -> bool:
+    """It names an image or, if its image is missing, it is like the row below, cell for cell."""
+    cells = lines[index].cells
+    if any(map(is_image_name, cells)):
+        return True
+    if any(usual_role(cell) == "image" for cell in cells):
+        return False
+    if any(find(cell).paths for cell in cells):
+        return True
+    below = [line.cells for line in lines[index + 1 : index + 200] if line.cells != cells]
+    if not below or len(below[0]) != len(cells):
+        return False
+    numbers = [[number_in(cell) is not None for cell in row] for row in (cells, below[0])]
+    repeated = any(cells[-1] and cells[-1] == row[-1] for row in below)
+    return repeated or (numbers[0][-1] and numbers[1][-1])
+
+
+def _labelled(layout: Layout, index: int, where: str, find: Finder) -> Iterator[Labelled]:
+    cell = {role: column.values[index] for role, column in layout.others.items()}
+    cell = {role: value for role, value in cell.items() if role == "split" or not is_blank(value)}
+    names = [column.values[index] for column in layout.images]
+    subject = cell.get("subject") or (where if len(names) > 1 else None)
+    fold = number_in(cell.get("fold", ""))
+    for name, grade in _names_and_grades(layout, names, index, where, find):
         yield Labelled(
-            cell["image"] or f"row {number}", cell["label"], split, cell.get("subject") or None
+            name or where,
+            grade,
+            _split(layout, cell.get("split"), index, where),
+            subject,
+            None if fold is None else int(fold),
+            folder=cell.get("folder"),
+            where=where,
         )
+
+
+def _split(layout: Layout, cell: str | None, index: int, where: str) -> str | None:
+    if layout.flags:
+        marked = [split for split, column in layout.flags.items() if is_set(column.values[index])]
+        if len(marked) > 1:
+            raise InputError(f"{where} is in both {marked[0]} and {marked[1]}")
+        rest = next((s for s in ("train", "test", "val") if s not in layout.flags), "train")
+        return marked[0] if marked else rest
+    if cell is not None and cell.lower() not in SPLIT_NAMES:
+        raise InputError(f"{where}: the split {cell[:40]!r} isn't train, val or test")
+    return cell and SPLIT_NAMES[cell.lower()]
+
+
+def _names_and_grades(
+    layout: Layout, names: list[str], index: int, where: str, find: Finder
+) -> list[tuple[str, str]]:
+    grades = [column.values[index] for column in layout.labels]
+    if layout.shape == "sides" and len(names) == 2:
+        pairs = zip(names, grades, strict=True)
+        return [(name, grade) for name, grade in pairs if name or not is_blank(grade)]
+    if layout.shape == "sides":
+        return _sides(names[0], dict(zip(_SIDE_ENDINGS, grades, strict=True)), where, find)
+    if layout.shape == "one-hot":
+        grades = [column.name for column in layout.labels if is_set(column.values[index])]
+        if len(grades) > 1:
+            raise InputError(f"{where} marks both {grades[0]} and {grades[1]}")
+    grades = [grade for grade in grades if not is_blank(grade)] or [""]
+    return [(name, grade) for name in names for grade in grades]
+
+
+def _sides(name: str, grades: dict[str, str], where: str, find: Finder) -> list[tuple[str, str]]:
+    """The row is of one image, with the other side's cell empty, or of one subject."""
+    given = {side: grade for side, grade in grades.items() if not is_blank(grade)}
+    if not find(name).paths:
+        found = []
+        for side, grade in given.items():
+            spellings = [name + ending for ending in _SIDE_ENDINGS[side]]
+            found.append((next((s for s in spellings if find(s).paths), spellings[0]), grade))
+        return found or [(name, "")]
+    if side := side_in(Path(name).name):
+        return [(name, given.get(side, ""))]
+    if len(set(map(key, given.values()))) > 1:
+        raise InputError(
+            f"{where} has a grade for each side, and {name} doesn't say which it shows: "
+            "choose with --label-column"
+        )
+    return [(name, next(iter(given.values()), ""))]
+
+
+def _describe(sheet: Sheet, layout: Layout, has_header: bool) -> str:
+    shapes = {"one": "", "one-hot": " (one-hot)", "sides": " (by side)", "votes": " (votes)"}
+    parts = {"images": layout.images, "grades": layout.labels}
+    parts |= {f"{role}s": [column] for role, column in layout.others.items()}
+    parts |= {"splits": list(layout.flags.values())} if layout.flags else {}
+    texts = [f"{what} in {'/'.join(c.name[:40] for c in found)}" for what, found in parts.items()]
+    texts[1] += shapes[layout.shape]
+    return f"{sheet.name}{'' if has_header else ', which has no header'}: {', '.join(texts)}"

@@ -1,0 +1,297 @@
+"""Which of a table's columns hold the images, the grades and the rest: by names and by values."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Literal
+
+from ordfast.errors import InputError
+
+from .cells import is_blank, is_image_name
+from .dataset import SPLIT_NAMES
+from .matching import Finder
+from .order import number_in
+
+ROLES = ("image", "label", "split", "subject")
+# The usual names, the most telling first.
+_USUAL = {
+    "image": "image imagepath imagename imagefile path filepath filename file imageid idcode img "
+    "imgname imgpath imgfile imgid fname photo picture".split(),
+    "label": "label grade level diagnosis class target".split(),
+    "split": "split subset partition set".split(),
+    "subject": "subject subjectid patient patientid patientno patientnumber pid participant "
+    "participantid personid caseid lesionid".split(),
+    "fold": "fold kfold foldid cvfold".split(),
+    "folder": "folder directory dir subfolder".split(),
+    "rater": "rater annotator grader reader reviewer observer expert labeler labeller worker "
+    "judge".split(),
+}
+_USUAL["rater"] += [name + end for name in _USUAL["rater"] for end in ("id", "name")]
+_LABEL_WORDS = {*_USUAL["label"], *"labels score rating mos dmos severity stage choice kl".split()}
+_ROW_NUMBERS = ("", "unnamed:0", "index", "row", "indexlevel0")
+_SIDES = {
+    **dict.fromkeys(("left", "l", "os", "le"), "left"),
+    **dict.fromkeys(("right", "r", "od", "re"), "right"),
+}
+_TRUTHS = {
+    **dict.fromkeys(("1", "1.0", "true", "yes"), True),
+    **dict.fromkeys(("0", "0.0", "false", "no", ""), False),
+}
+_SPLIT_FLAG = re.compile(r"(?:is|in|for)?(?P<split>[a-z]+?)(?:set|image|split)?")
+_SAMPLE = 300
+
+Shape = Literal["one", "one-hot", "sides", "votes"]
+
+
+class NoGradesError(InputError):
+    """A table has nothing that could be a column of grades."""
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[\s_#-]", "", name.lower())
+
+
+def usual_role(name: str) -> str | None:
+    name = plain(name)
+    return "image" if name == "id" else next((r for r in _USUAL if name in _USUAL[r]), None)
+
+
+def words_in(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", name)]
+
+
+def side_in(name: str) -> str | None:
+    sides = {_SIDES[word] for word in words_in(name) if word in _SIDES}
+    return sides.pop() if len(sides) == 1 else None
+
+
+def is_set(cell: str) -> bool:
+    return _TRUTHS.get(cell.lower(), False)
+
+
+@dataclass(eq=False)
+class Column:
+    name: str
+    values: list[str]
+
+    @cached_property
+    def distinct(self) -> list[str]:
+        return [value for value in dict.fromkeys(self.values) if not is_blank(value)]
+
+    @cached_property
+    def sample(self) -> list[str]:
+        return self.distinct[:: len(self.distinct) // _SAMPLE + 1]
+
+    def mostly(self, test: Callable[[str], object]) -> bool:
+        return 2 * sum(bool(test(value)) for value in self.sample) > len(self.sample)
+
+    @property
+    def is_binary(self) -> bool:
+        return all(value.lower() in _TRUTHS for value in self.distinct)
+
+    @property
+    def counts_rows(self) -> bool:
+        first = int(self.values[:1] == ["1"])
+        return len(self.values) > 3 and all(v == str(n) for n, v in enumerate(self.values, first))
+
+
+@dataclass
+class Layout:
+    """With two columns of images or of grades for the sides, the left comes first."""
+
+    images: list[Column]
+    labels: list[Column]
+    shape: Shape
+    guessed: bool  # No name says that `labels` are the grades.
+    others: dict[str, Column]  # The split, subject, fold, folder and rater.
+    flags: dict[str, Column]  # Or, for some splits, whether each row is in it.
+
+
+def choose_columns(
+    table: str, columns: Sequence[Column], chosen: Mapping[str, str], find: Finder, version: int
+) -> Layout:
+    named = {role: _named(table, columns, name) for role, name in chosen.items()}
+    free = [c for c in columns if not any(c in taken for taken in named.values())]
+    others = {role: named[role][0] for role in ("split", "subject") if role in named}
+    for role in ("split", "subject", "fold", "folder", "rater"):
+        if role not in others and (found := _usual(table, free, role)):
+            others[role] = found[0]
+    free = [column for column in free if column not in others.values()]
+    if "split" not in others and (found := [c for c in free if _holds_splits(c)]):
+        if len(found) > 1:
+            raise _ambiguous(table, "splits", found, "split")
+        others["split"] = found[0]
+    flags = _split_flags([others["split"]] if "split" in others else free)
+    if flags:
+        others.pop("split", None)
+    free = [c for c in free if c not in (*others.values(), *flags.values())]
+    images = named.get("image") or _images(table, free, others.get("subject"), find)
+    free = [column for column in free if column not in images]
+    labels, guessed = (named["label"], False) if "label" in named else _labels(table, free)
+    if version == 1:
+        known = {"split": _USUAL["split"], "subject": _USUAL["subject"][:4]}
+        others = {r: c for r, c in others.items() if r in named or plain(c.name) in known.get(r, ())}
+        flags = {}
+    labels, shape = _shape(labels)
+    return Layout(_left_and_right(images) or images, labels, shape, guessed, others, flags)
+
+
+def _ambiguous(table: str, what: str, rivals: Sequence[Column], role: str) -> InputError:
+    listed = " or ".join(column.name[:40] or "the unnamed column" for column in rivals[:8])
+    return InputError(f"the {what} in {table} could be {listed}: choose with --{role}-column")
+
+
+def _one_called(table: str, columns: Sequence[Column], name: str) -> Column | None:
+    found = [column for column in columns if plain(column.name) == plain(name)]
+    if len(found) > 1:
+        raise InputError(f"{table} has two columns called {found[0].name}")
+    return found[0] if found else None
+
+
+def _named(table: str, columns: Sequence[Column], name: str) -> list[Column]:
+    """The column that an option names or numbers, or the several that it lists."""
+    if found := _one_called(table, columns, name):
+        return [found]
+    if "," in name:
+        return [column for part in name.split(",") for column in _named(table, columns, part)]
+    if name.isdecimal() and 1 <= int(name) <= len(columns):
+        return [columns[int(name) - 1]]
+    listed = ", ".join(column.name[:40] for column in columns[:20])
+    raise InputError(f"{table} has no column {name}, only {listed}")
+
+
+def _usual(table: str, columns: Sequence[Column], role: str) -> list[Column]:
+    found = (_one_called(table, columns, name) for name in _USUAL[role])
+    return [column for column in found if column]
+
+
+def _holds_splits(column: Column) -> bool:
+    """Whatever it is called. A stray value among them is then an error, with its line."""
+    splits = [SPLIT_NAMES.get(value.lower()) for value in column.values]
+    return 2 * splits.count(None) < len(splits) and usual_role(column.name) != "label"
+
+
+def _split_flags(columns: Sequence[Column]) -> dict[str, Column]:
+    """Such as fastai's `is_valid`. A bare `valid` might as well be about the image's quality."""
+    flags = {}
+    for column in columns:
+        found = _SPLIT_FLAG.fullmatch(plain(column.name))
+        if found and found["split"] in SPLIT_NAMES and column.is_binary:
+            is_minority = 2 * sum(map(is_set, column.values)) <= len(column.values)
+            if found["split"] != "valid" or is_minority or len(columns) == 1:
+                flags[SPLIT_NAMES[found["split"]]] = column
+    return flags
+
+
+def _images(
+    table: str, columns: Sequence[Column], subject: Column | None, find: Finder
+) -> list[Column]:
+    telling = _usual(table, columns, "image")
+    if telling and telling[0].sample and all(map(find.as_written, telling[0].sample)):
+        return telling[:1]
+    columns = [column for column in columns if usual_role(column.name) != "label"]
+    hits = {
+        c: len(c.distinct) * sum(bool(find(v).paths) for v in c.sample) / max(1, len(c.sample))
+        for c in columns
+    }
+    found = [column for column in columns if hits[column]]
+    # Any column of numbers matches files that are numbered, so it counts for least.
+    best = [c for c in found if c in telling or not c.mostly(str.isdecimal)]
+    if not best:
+        best = [column for column in found if plain(column.name) not in _ROW_NUMBERS]
+        files = [column for column in columns if column.mostly(is_image_name)]
+        if best and (telling or (files and best[0].counts_rows)):
+            raise _ambiguous(table, "images", [*(telling or files), *best], "image")
+    best = [column for column in best if 2 * hits[column] >= max(map(hits.__getitem__, best))]
+    if pair := _left_and_right(best):
+        return pair
+    best = [c for c in best if c in telling or c.mostly(is_image_name)] or best
+    if not all(_agree(best[0], other, find) for other in best[1:]):
+        best = [c for c in best if c in telling and not c.mostly(str.isdecimal)] or best
+        if len(best) > 1:
+            raise _ambiguous(table, "images", best, "image")
+    # With no image found, the rows can still be reported as missing, or be given a side.
+    likely = [c for c in columns if c.mostly(is_image_name) or plain(c.name) == "id"]
+    if candidates := [*best, *telling, *likely, *filter(None, [subject])]:
+        return candidates[:1]
+    raise NoGradesError(
+        f"no column of {table} names an image under {find.images.root}: "
+        "check the folder, or choose one with --image-column"
+    )
+
+
+def _agree(one: Column, other: Column, find: Finder) -> bool:
+    step = len(one.values) // _SAMPLE + 1
+    pairs = zip(one.values[::step], other.values[::step], strict=True)
+    found = ((find(first).paths, find(second).paths) for first, second in pairs)
+    return all(len(a) != 1 or len(b) != 1 or a == b for a, b in found)
+
+
+def _left_and_right(columns: Sequence[Column]) -> list[Column]:
+    """The one pair of columns whose names differ only in a side."""
+
+    def rest(column: Column) -> list[str]:
+        return [word for word in words_in(column.name) if word not in _SIDES]
+
+    sided = [column for column in columns if side_in(column.name)]
+    pairs = [
+        sorted(pair, key=lambda column: side_in(column.name) != "left")
+        for pair in combinations(sided, 2)
+        if rest(pair[0]) == rest(pair[1]) and side_in(pair[0].name) != side_in(pair[1].name)
+    ]
+    return pairs[0] if len(pairs) == 1 else []
+
+
+def _labels(table: str, columns: Sequence[Column]) -> tuple[list[Column], bool]:
+    if usual := _usual(table, columns, "label"):
+        usual = [column for column in usual if len(column.distinct) > 1] or usual
+        if len(usual) > 1 and plain(usual[0].name) != "label":
+            raise _ambiguous(table, "grades", usual, "label")
+        return usual[:1], False
+    binary = [column for column in columns if column.is_binary]
+    columns = [column for column in columns if _could_be_grades(column)]
+    telling = [column for column in columns if _LABEL_WORDS & set(words_in(column.name))]
+    raters = [c for c in columns if set(words_in(c.name)) & set(_USUAL["rater"])]
+    if pair := _left_and_right(telling):
+        return pair, False
+    if len(telling) == 1 and telling[0] not in (*binary, *raters):
+        return telling, False
+    if len(raters) > 1 and set(telling) <= set(raters):
+        return raters, False
+    if _is_one_hot(binary) and set(telling) <= set(binary):
+        return binary, False
+    if len(telling) == 1:
+        return telling, False
+    if len(columns) == 1 or (len(columns) == 2 and _left_and_right(columns)):
+        return columns, True
+    if columns:
+        raise _ambiguous(table, "grades", telling or columns, "label")
+    raise NoGradesError(f"{table} has no column of grades: choose one with --label-column")
+
+
+def _could_be_grades(column: Column) -> bool:
+    if plain(column.name) in (*_ROW_NUMBERS, "id") or column.counts_rows or not column.distinct:
+        return False
+    repeats = len(column.distinct) <= max(8, len(column.values) // 2)
+    numbers = column.mostly(lambda value: number_in(value) is not None)
+    return (repeats or numbers) and not column.mostly(is_image_name)
+
+
+def _is_one_hot(columns: Sequence[Column]) -> bool:
+    if len(columns) < 2 or not all(column.is_binary for column in columns):
+        return False
+    counts = [sum(map(is_set, row)) for row in zip(*(c.values for c in columns), strict=True)]
+    return counts.count(1) > 0.8 * (len(counts) - counts.count(0)) and 1 in counts
+
+
+def _shape(labels: list[Column]) -> tuple[list[Column], Shape]:
+    if len(labels) == 1:
+        return labels, "one"
+    if len(labels) == 2 and (pair := _left_and_right(labels)):
+        return pair, "sides"
+    raters = all(set(words_in(column.name)) & set(_USUAL["rater"]) for column in labels)
+    return labels, "one-hot" if _is_one_hot(labels) and not raters else "votes"

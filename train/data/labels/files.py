@@ -1,0 +1,156 @@
+"""Examples with their labels as written, from the files that the user names or a folder holds."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ordfast.errors import InputError
+
+from . import finding, layouts
+from .cells import read_sheets
+from .columns import NoGradesError
+from .dataset import SPLITS_FILE, Account, Example
+from .folders import grade_folders, read_folders, split_in, with_folder_splits
+from .matching import Finder, Images, match
+from .table import Table, read_table
+
+FOLDERS = "folders"  # As the column of labels, it means the class folders.
+
+
+@dataclass
+class Reader:
+    data: Path
+    columns: Mapping[str, str]
+    votes: str
+    version: int
+    account: Account = field(default_factory=Account)
+    files: list[Path] = field(default_factory=list)  # Those that were read.
+    has_votes: bool = False
+
+    @property
+    def root(self) -> Path:
+        return self.data if self.data.is_dir() else self.data.parent
+
+    def read(self, labels: Sequence[Path]) -> list[Example]:
+        if not labels and self.data.is_dir():
+            return self._folder()
+        files = [f for path in labels or [self.data] for f in self._files_at(path)]
+        examples = self._files(files)
+        if len(files) == 1 and split_in(files[0].stem) == "train" and not examples[0].split:
+            for other in finding.tables_in(files[0].parent):
+                same = finding.family_of(other) == finding.family_of(files[0])
+                if same and split_in(other.stem) == "val":
+                    self.account.notes.append(f"{other} isn't read; a second --labels would add it")
+        return examples
+
+    def _files_at(self, path: Path) -> list[Path]:
+        if not path.is_dir():
+            return [path]
+        if found := self._certain_files(path) or self._likely_files(path):
+            return found
+        raise InputError(f"{path} holds no label file that ordfast knows: name it with --labels")
+
+    def _certain_files(self, folder: Path) -> list[Path]:
+        """Files that hold the labels, whatever folders the images are in."""
+        file = layouts.find_label_file(folder)
+        if file and self.version > 1 and not layouts.is_special(file):
+            files = finding.files_for_splits(folder)
+            if files and finding.family_of(files[0]) == finding.family_of(file):
+                if file not in files:
+                    self.account.notes.append(f"{file} isn't read, since each split has a file")
+                return files
+        return [file] if file else []
+
+    def _likely_files(self, folder: Path) -> list[Path]:
+        if self.version == 1:
+            return []
+        return finding.files_for_splits(folder) or finding.files_by_name(folder)
+
+    def _folder(self) -> list[Example]:
+        if self.columns.get("label") == FOLDERS:
+            return self._class_folders()
+        if files := self._certain_files(self.data):
+            return self._files(files)
+        tables = finding.tables_in(self.data)
+        lone = tables if len(tables) == 1 else []
+        files = self._likely_files(self.data)
+        if self.columns or len(grade_folders(self.data)) < 2:
+            if files or lone or self.columns:
+                return self._files(files or lone or self._files_at(self.data))
+        elif files:
+            try:
+                return self._files(files, beside_folders=True)
+            except NoGradesError:
+                self.account = Account()
+            except InputError as error:
+                hint = f"To take the grades from the folders, pass --label-column {FOLDERS}"
+                raise InputError(f"{error}. {hint}", error.code) from error
+        for table in (files or tables)[:3]:
+            if table.suffix not in (".txt", ".json") or files:
+                self.account.problems.append(
+                    f"the grades are the folders' names; if {table} has them, name it with --labels"
+                )
+        return self._class_folders()
+
+    def _class_folders(self) -> list[Example]:
+        examples, problems = read_folders(layouts.class_folders(self.data))
+        self.files, self.has_votes = [], False
+        self.account.notes.append("Labels from class folders")
+        self.account.problems += problems
+        return examples
+
+    def _files(self, files: list[Path], *, beside_folders: bool = False) -> list[Example]:
+        images, examples = Images(self.root), []
+        if self.data.suffix == ".parquet" and self.data.is_file() and self.data not in files:
+            read_sheets(self.data, bool, images.embedded)
+        splits = [finding.split_of(file) for file in files]
+        if len(set(splits)) < 2:
+            splits = [None] * len(files)
+        elif None in splits:
+            unnamed = files[splits.index(None)]
+            raise InputError(f"{unnamed} needs train, val or test in its name, as the others have")
+        descriptions = []
+        for file, split in zip(files, splits, strict=True):
+            find = Finder(images, self._bases(file, len(files)))
+            try:
+                table = self._table(file, find)
+            except NoGradesError as error:
+                if split != "test":  # A competition's test file has no grades.
+                    raise
+                self.account.notes.append(f"Passed over: {error}")
+                continue
+            if beside_folders and table.guessed:
+                raise InputError(
+                    f"if the grades are in {file}, pass --label-column {table.guessed!r}"
+                )
+            rows = [row._replace(split=row.split or split) for row in table.rows]
+            examples += match(rows, find, self.account)
+            descriptions.append(f"Labels{f' for {split}' if split else ''} from {table.description}")
+            self.has_votes = self.has_votes or table.has_votes
+        if len(descriptions) > 4:
+            descriptions[3:] = [f"Labels from {len(descriptions) - 3:,} more files"]
+        self.account.notes[:0] = descriptions
+        self.files = files
+        if not examples:
+            start = f"{files[0]} labels no image under {self.root}"
+            raise InputError("; ".join([start, *self.account.problems]))
+        return with_folder_splits(_folds_from_zero(examples), self.root)
+
+    def _bases(self, file: Path, count: int) -> list[Path]:
+        """The folders that a file's paths may start from."""
+        if file.name == SPLITS_FILE:
+            return [self.root, Path(), file.parent.parent]
+        return [self.root, file.parent] if count == 1 else [file.parent, self.root]
+
+    def _table(self, file: Path, find: Finder) -> Table:
+        if layouts.is_special(file):
+            return Table(list(layouts.read_layout(file, self.votes)), str(file))
+        return read_table(file, self.columns, find, self.account, self.version)
+
+
+def _folds_from_zero(examples: list[Example]) -> list[Example]:
+    if min((e.fold for e in examples if e.fold is not None), default=0) != 1:
+        return examples
+    return [replace(e, fold=e.fold and e.fold - 1) for e in examples]

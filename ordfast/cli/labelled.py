@@ -103,9 +103,15 @@ def names_labels(context: typer.Context) -> bool:
 
 def dataset_of(context: typer.Context, model: spec.ModelSpec | None = None) -> Dataset:
     """For a `model`, this also says what was chosen. Training says so with its counts."""
-    from ordfast.train.data.labels import read_labels
+    from ordfast.train import require_training
+    from ordfast.train.data.labels import VERSION, read_labels
 
-    given = context.params
+    given, version = context.params, VERSION
+    if given.get("resume"):
+        require_training()
+        from ordfast.train.learning.run import labels_version
+
+        version = labels_version(Path(given["out"]))
     roles = ("image", "label", "split", "subject")
     dataset = read_labels(
         given["data"],
@@ -117,7 +123,7 @@ def dataset_of(context: typer.Context, model: spec.ModelSpec | None = None) -> D
         bins=given["bins"],
         subjects=str(given["subjects"] or "auto"),
         model=model,
-        resuming=given["out"] if given.get("resume") else None,
+        version=version,
     )
     if model is not None:
         for note in dataset.notes:

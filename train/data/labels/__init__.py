@@ -14,7 +14,6 @@ from .columns import ROLES
 from .dataset import SPLIT_NAMES, SPLITS, SPLITS_FILE, VERSION, Dataset, Example, problem
 from .files import Reader
 from .leaks import with_copies
-from .recorded import version_begun
 from .scale import Grades, asked_for, for_model, put_on_scale
 from .subjects import RULES, with_subjects
 from .votes import VOTES, are_votes, one_grade_each
@@ -22,6 +21,7 @@ from .votes import VOTES, are_votes, one_grade_each
 __all__ = [
     "SPLITS",
     "SPLIT_NAMES",
+    "VERSION",
     "Bins",
     "Dataset",
     "Example",
@@ -44,13 +44,13 @@ def read_labels(
     bins: Bins | None = None,
     subjects: str = "auto",
     model: ModelSpec | None = None,
-    resuming: PathName | None = None,
+    version: int = VERSION,
 ) -> Dataset:
     """Read class folders, a label file, or a folder of images with label files.
 
     `columns` names a table's `image`, `label`, `split` or `subject` column. The other options are
     the command line's. With a `model`, the grades are its own, and labels are read as they were
-    for it. `resuming` is the output of a training that may have begun under older rules.
+    for it. `version` 1 is for a training that began under the first release's rules.
     """
     files = [labels] if isinstance(labels, str | os.PathLike) else list(labels or ())
     for path in (data, *files):
@@ -62,7 +62,6 @@ def read_labels(
         _check_choice("a key of columns", role, ROLES)
     if isinstance(ignore, str | int):
         ignore = str(ignore).split(",")
-    version = VERSION if resuming is None else version_begun(Path(resuming))
 
     chosen = {role: str(name) for role, name in (columns or {}).items()}
     reader = Reader(Path(data), chosen, votes or "median", version)

@@ -26,14 +26,15 @@ from ordfast.model.folder import SPEC
 from ordfast.model.tree import Tree
 from ordfast.nn import OrdinalModel
 
-from .data.labels import SPLITS, Dataset, PathName, problem, read_labels
-from .data.labels.leaks import leaks, write_splits
+from .data.labels import SPLITS, VERSION, Bins, Dataset, Grades, PathName, problem, read_labels
+from .data.labels.leaks import leaks
+from .data.labels.recorded import write_splits
 from .data.labels.splits import with_validation
 from .data.pixels import PixelCache, decode_all
 from .exporting.export import check_exportable, export
 from .exporting.folder_writing import check_destination
 from .learning.loop import Trainer
-from .learning.run import Run, check_same_data
+from .learning.run import Run, check_same_data, labels_version
 from .recipe import Recipe, make_recipe
 
 _SECONDS_BETWEEN_CHECKPOINTS = 120
@@ -44,10 +45,13 @@ def fit(
     data: PathName,
     out: PathName,
     *,
-    labels: PathName | None = None,
-    grades: Sequence[str] | None = None,
+    labels: PathName | Sequence[PathName] | None = None,
+    grades: Grades | None = None,
     columns: Mapping[str, str] | None = None,
     votes: str = "median",
+    ignore: str | int | Sequence[object] | None = None,
+    bins: Bins | None = None,
+    subjects: str = "auto",
     resume: bool = False,
     overwrite: bool = False,
     progress: bool = True,
@@ -59,7 +63,17 @@ def fit(
     checkpoint, logs and splits go in `OUT.run`. Returns `out`.
     """
     recipe = make_recipe(settings)
-    dataset = read_labels(data, labels, grades, columns=columns, votes=votes)
+    dataset = read_labels(
+        data,
+        labels,
+        grades,
+        columns=columns,
+        votes=None if votes == "median" else votes,  # It is the default wherever rows are votes.
+        ignore=ignore,
+        bins=bins,
+        subjects=subjects,
+        version=labels_version(Path(out)) if resume else VERSION,
+    )
     return fit_dataset(dataset, recipe, out, resume=resume, overwrite=overwrite, progress=progress)
 
 
@@ -100,7 +114,7 @@ def fit_dataset(
     _describe(dataset, console)
     torch.manual_seed(recipe.seed)
     model = recipe.new_model(dataset.grades, recipe.pretrained and not continuing)
-    model.training_record = {"recipe": msgspec.to_builtins(recipe)}
+    model.training_record = {"recipe": msgspec.to_builtins(recipe), "labels": dataset.record()}
     accelerator.wait_for_everyone()  # All have looked at the folders before one changes them.
     with ExitStack() as cleanup:
         if leads and (recipe.epochs != 0 or run.folder.exists()):
@@ -174,7 +188,8 @@ def _describe(dataset: Dataset, console: Console) -> None:
     table = Table("grade", *SPLITS, box=None)
     for grade in dataset.grades:
         table.add_row(grade, *(f"{counts[split, grade]:,}" for split in SPLITS))
-    console.print(f"Labels from {dataset.label_file or 'class folders'}")
+    for note in dataset.notes:
+        console.print(note)
     console.print(table)
     unseen = [grade for grade in dataset.grades if not counts["train", grade]]
     for text in (

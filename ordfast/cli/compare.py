@@ -8,11 +8,11 @@ from typing import Annotated
 import typer
 
 from . import labelled
-from .labelled import Column
 
 _TEST_SHARE = 0.2
 
 
+@labelled.reads_labels
 def command(
     context: typer.Context,
     data: labelled.Data,
@@ -21,8 +21,6 @@ def command(
         str, typer.Option(help="methods, ord2seq-ablation, alpha, cig-ablation or cig-variants.")
     ] = "methods",
     only: Annotated[str | None, typer.Option(metavar="a,b", help="Just these of its rows.")] = None,
-    labels: labelled.Labels = None,
-    grades: labelled.Grades = None,
     preset: labelled.Preset = None,
     backbone: labelled.Backbone = None,
     pretrained: labelled.Pretrained = None,
@@ -35,11 +33,6 @@ def command(
     overwrite: labelled.Overwrite = False,
     config: labelled.Config = None,
     assignments: labelled.Assignments = None,
-    image_column: Column = None,
-    label_column: Column = None,
-    split_column: Column = None,
-    subject_column: Column = None,
-    votes: labelled.Votes = labelled.VotesName.median,
 ) -> None:
     """Train several methods with one backbone and budget, and score each once on the test split.
 

@@ -14,15 +14,14 @@ from ..jobs import tables
 from ..model.folder import locate
 from ..rows.results import columns
 from . import labelled, terminal
-from .labelled import Column
 from .terminal import AUTO, AsJson, Backend, Device, Model, Precision, Threads, harmless, warn
 
 
+@labelled.reads_labels
 def command(
     context: typer.Context,
     data: labelled.Data,
     model: Model,
-    labels: labelled.Labels = None,
     split: Annotated[
         str | None, typer.Option(help="train, val, test or all. By default test, val or else all.")
     ] = None,
@@ -48,17 +47,13 @@ def command(
     backend: Backend = AUTO,
     precision: Precision = AUTO,
     threads: Threads = None,
-    image_column: Column = None,
-    label_column: Column = None,
-    split_column: Column = None,
-    subject_column: Column = None,
-    votes: labelled.Votes = labelled.VotesName.median,
 ) -> None:
     """Score a model on labelled images.
 
     Example: ordfast eval knees/ --model knee-model --split test --report knees.html
     """
-    from ordfast.train.assessing.evaluation import choose_examples, evaluate
+    from ordfast.train.assessing.evaluation import evaluate
+    from ordfast.train.data.labels.choosing import choose_examples
 
     from ..report.evaluation import evaluation_page
 
@@ -74,7 +69,7 @@ def command(
     grader = terminal.load(
         model, device=device, backend=backend, precision=precision, threads=threads
     )
-    dataset = labelled.dataset_of(context, grader.grades)
+    dataset = labelled.dataset_of(context, grader.spec)
     split, dataset = choose_examples(dataset, split, locate(model).resolve(), warn)
     found = evaluate(
         grader,

@@ -33,7 +33,7 @@ _Column = Annotated[
 _LABEL_OPTIONS = {
     "labels": Annotated[
         list[Path] | None,
-        typer.Option(metavar="FILE", help="A table of images and grades. Repeat it for each split."),
+        typer.Option(metavar="FILE", help="A table of images and grades. Or one for each split."),
     ],
     "grades": Annotated[
         str | None,
@@ -44,7 +44,7 @@ _LABEL_OPTIONS = {
     ],
     "bins": Annotated[
         str | None,
-        typer.Option(metavar="N|EDGES", help="Cut scores into N grades of equal size, or at 2,3,4."),
+        typer.Option(metavar="N|EDGES", help="Cut scores into N equal shares, or at 2,3,4."),
     ],
     "votes": Annotated[
         VotesName | None, typer.Option(help="The grade of an image that several people graded.")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from statistics import mean
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -17,8 +17,13 @@ from ..images import Pixels
 from . import labelled, terminal
 from .terminal import Threads, say, warn
 
+if TYPE_CHECKING:
+    from ordfast.train.data.labels import Example
 
+
+@labelled.reads_labels
 def command(
+    context: typer.Context,
     model: Annotated[str, typer.Argument(help="A model folder.")],
     data: Annotated[Path, typer.Argument(help="Images like those to be graded, labelled or not.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
@@ -26,7 +31,6 @@ def command(
         float, typer.Option(min=0, max=1, metavar="FRACTION", help="Of grades, against fp32.")
     ] = 0.02,
     images: Annotated[int, typer.Option(min=20, help="The most to use, drawn at random.")] = 800,
-    labels: labelled.Labels = None,
     overwrite: labelled.Overwrite = False,
     threads: Threads = None,
 ) -> None:
@@ -37,7 +41,7 @@ def command(
     from ordfast.train.exporting.quantisation import quantize
 
     exact = terminal.load(model, device="cpu", precision="fp32", threads=threads)
-    chosen = list(islice(_readable(exact, _shuffled(exact, data, labels)), images))
+    chosen = list(islice(_readable(exact, _shuffled(context, exact, data)), images))
     pixels = [image for image, _ in chosen]
     found = quantize(
         exact, pixels, out.resolve(), max_changed=max_changed, overwrite=overwrite, report=say
@@ -55,28 +59,29 @@ def command(
     say(f"Wrote {out}")
 
 
-def _shuffled(grader: Grader, data: Path, labels: Path | None) -> list[tuple[Path, int | None]]:
+def _shuffled(
+    context: typer.Context, grader: Grader, data: Path
+) -> list[tuple[Example, int | None]]:
     """Each image with its label's position. A test split is left for `eval`."""
-    from ordfast.train.data.labels import read_labels
-    from ordfast.train.data.labels.folders import images_under
+    from ordfast.train.data.labels.folders import unlabelled
 
-    found: list[tuple[Path, int | None]]
+    found: list[tuple[Example, int | None]]
     try:
-        dataset = read_labels(data, labels, grader.grades)
+        dataset = labelled.dataset_of(context, grader.spec)
         examples = [e for e in dataset.examples if e.split != "test"] or dataset.examples
-        found = list(zip((e.path for e in examples), dataset.positions(examples), strict=True))
+        found = list(zip(examples, dataset.positions(examples), strict=True))
     except InputError:
-        if labels or not data.is_dir():
+        found = [] if labelled.names_labels(context) else [(e, None) for e in unlabelled(data)]
+        if not found:
             raise
-        found = [(path, None) for path in images_under(data)]
     return random.Random(0).sample(found, len(found))
 
 
 def _readable(
-    grader: Grader, images: list[tuple[Path, int | None]]
+    grader: Grader, images: list[tuple[Example, int | None]]
 ) -> Iterator[tuple[Pixels, int | None]]:
-    for path, label in images:
+    for example, label in images:
         try:
-            yield grader.preprocess(path), label
+            yield grader.preprocess(example.image), label
         except InputError as error:
-            warn(f"left out {path}: {error}")
+            warn(f"left out {example.path}: {error}")

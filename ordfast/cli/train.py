@@ -9,17 +9,15 @@ from typing import Annotated
 import typer
 
 from . import labelled
-from .labelled import Column
 
 ProtocolName = StrEnum("ProtocolName", ["adience", "hci", "retinopathy", "aesthetics", "aptos"])
 
 
+@labelled.reads_labels
 def command(
     context: typer.Context,
     data: labelled.Data,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
-    labels: labelled.Labels = None,
-    grades: labelled.Grades = None,
     preset: labelled.Preset = None,
     backbone: labelled.Backbone = None,
     pretrained: labelled.Pretrained = None,
@@ -44,11 +42,6 @@ def command(
     overwrite: labelled.Overwrite = False,
     config: labelled.Config = None,
     assignments: labelled.Assignments = None,
-    image_column: Column = None,
-    label_column: Column = None,
-    split_column: Column = None,
-    subject_column: Column = None,
-    votes: labelled.Votes = labelled.VotesName.median,
 ) -> None:
     """Train a grader on labelled images.
 

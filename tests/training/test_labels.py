@@ -77,6 +77,7 @@ SAVED = {
     "backslashes": CLEAN.replace("x/", ".\\x\\"),
     "accents-apart": CLEAN.replace("é", "e\u0301"),
     "other-columns-and-order": ",label,note,image\n0,10,,7.jpeg\n1,2,,x/café b.png\n2,0,,x/a.png",
+    "no-header": CLEAN.partition("\n")[2],
     "a-repeated-row": CLEAN + "x/a.png,0\n",
 }
 
@@ -105,9 +106,8 @@ def test_parquet_and_named_columns(images):
     [
         (CLEAN.encode("utf-16"), "isn't UTF-8"),
         (CLEAN.encode("cp1252"), "isn't UTF-8"),
-        (CLEAN.partition("\n")[2], "needs a header row"),
         ("image,grade,level\nx/a.png,0,1", "could be grade or level"),
-        (CLEAN + "x/a.png,0,5", "row 5 has more cells"),
+        (CLEAN + "x/a.png,0,5", "line 5 has more cells"),
         ("image,label,split\nx/a.png,0,holdout", "'holdout' isn't train, val or test"),
         ("image,label\ntwin,0", "could mean"),
     ],

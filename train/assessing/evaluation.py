@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 from ordfast.errors import InputError
 from ordfast.grader import Grader
 from ordfast.rows.results import Record, position_of
+from ordfast.sources.names import path_id
 
-from ..data.labels import SPLIT_NAMES, Dataset, Example, problem
-from ..data.labels.leaks import fingerprint, leaks, read_splits
+from ..data.labels import Dataset, Example, problem
 from .metrics import Figures, Outcomes, Screening, intervals, minority_grades
 
 Warn = Callable[[str], None]
@@ -23,29 +22,6 @@ Warn = Callable[[str], None]
 class Evaluation:
     scores: Figures
     records: list[Record]  # Each image's row, with its `label`.
-
-
-def choose_examples(
-    dataset: Dataset, split: str | None, model: Path, warn: Warn
-) -> tuple[str, Dataset]:
-    """The images of one split. Data that came without splits has those that `model` gave it."""
-    for text in dataset.problems + leaks(dataset):
-        warn(text)
-    trained = read_splits(model)
-    if split is None:
-        split = next((name for name in ("test", "val") if dataset.split(name)), "all")
-    name = SPLIT_NAMES.get(split.lower(), split)
-    if name != "all" and trained and not any(example.split for example in dataset.examples):
-        examples = [replace(e, split=trained.get(fingerprint(e.path))) for e in dataset.examples]
-        dataset = replace(dataset, examples=examples)
-    examples = dataset.examples if name == "all" else dataset.split(name)
-    if not examples:
-        known = sorted({example.split for example in dataset.examples if example.split})
-        raise InputError(f"there is no split {split}; choose from {', '.join([*known, 'all'])}")
-    seen = [e.path for e in examples if trained and trained.get(fingerprint(e.path)) == "train"]
-    for text in problem("the model trained on these images, which flatters the scores", seen):
-        warn(text)
-    return name, replace(dataset, examples=examples)
 
 
 def evaluate(
@@ -65,7 +41,11 @@ def evaluate(
     else:
         few = sorted({position_of(grade.strip(), grades) for grade in minority})
 
-    rows = grader.predict((example.path for example in dataset.examples), on_error="record")
+    graded = grader.predict((example.image for example in dataset.examples), on_error="record")
+    rows = [
+        replace(row, id=path_id(str(example.path))) if example.embedded else row
+        for row, example in zip(graded, dataset.examples, strict=True)
+    ]
     pairs = list(zip(rows, dataset.examples, strict=True))
     unread = [f"{row.id} ({row.error})" for row in rows if row.error]
     for text in problem("not scored, since they can't be read", unread):

@@ -26,7 +26,7 @@ def decode_all(
 
     def decode(example: Example) -> Pixels | str:
         try:
-            return preprocess(example.path, canvas)
+            return preprocess(example.image, canvas)
         except InputError as error:
             return str(error)
 

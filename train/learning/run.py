@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,12 @@ from PIL import Image
 from ordfast import atomic
 from ordfast.errors import InputError, one_line
 
-from ..data.labels import Dataset
-from ..data.labels.leaks import SPLITS_FILE, run_folder
+from ..data.labels import VERSION, Dataset
+from ..data.labels.dataset import SPLITS_FILE
+from ..data.labels.recorded import run_folder
 from ..recipe import Recipe
 
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2
 
 
 class Run:
@@ -44,6 +46,7 @@ class Run:
         """Replace the checkpoint in one step, so that a kill leaves the old one or the new."""
         with atomic.writing(self.checkpoint, self.checkpoint.with_suffix(".partial")) as stream:
             header = {"format_version": CHECKPOINT_VERSION, "data": dataset.fingerprint()}
+            header["labels_version"] = dataset.version
             torch.save({**header, "recipe": msgspec.to_builtins(recipe), **state}, stream)
 
     def load(self, recipe: Recipe) -> dict[str, Any]:
@@ -66,3 +69,13 @@ class Run:
 def check_same_data(state: dict[str, Any], dataset: Dataset) -> None:
     if state["data"] != dataset.fingerprint():
         raise InputError("can't resume: the images or labels have changed since the run began")
+
+
+def labels_version(out: Path) -> int:
+    """Of the rules for labels and splits that a training to `out`, or inside it, began under."""
+    out = out.resolve()
+    for run in (Run(out), *(Run(inner.with_suffix("")) for inner in sorted(out.glob("*.run")))):
+        with suppress(Exception):  # If it is there but damaged, `load` says so.
+            state = torch.load(run.checkpoint, map_location="cpu", weights_only=True, mmap=True)
+            return int(state.get("labels_version", 1))
+    return VERSION

@@ -21,6 +21,7 @@ from ordfast.sources import names, parquet
 from .embedded import EmbeddedImages
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".json", ".xlsx", ".parquet")
+_PARQUET = (".parquet", ".pq")
 _SEPARATORS = "\t;,|"
 _FIRST_LINES = 60  # They decide the separator.
 _NO_VALUE = ("", "nan", "na", "n/a", "null", "#n/a", "<na>")
@@ -65,7 +66,7 @@ def read_sheets(
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise InputError(f"{file} is in a format that ordfast doesn't read: save it as xlsx or CSV")
     with _reading(file):
-        if suffix in (".parquet", ".pq"):
+        if suffix in _PARQUET:
             return [_parquet(file, embedded, image_column)]
         if suffix in (".xlsx", ".xlsm"):
             return _workbook(file)
@@ -74,6 +75,14 @@ def read_sheets(
         text = _text(file)
         separator = _separator(text, is_header)
         return [Sheet(str(file), list(_split(file, text, separator)), separator)]
+
+
+def images_inside(file: Path) -> EmbeddedImages:
+    embedded = EmbeddedImages()
+    if file.suffix.lower() in _PARQUET:
+        with _reading(file):
+            _parquet(file, embedded, None)
+    return embedded
 
 
 def plain_rows(file: Path, separator: str) -> list[list[str]]:

@@ -133,8 +133,8 @@ def choose_columns(
     free = [column for column in free if column not in images]
     labels, guessed = (named["label"], False) if "label" in named else _labels(table, free)
     if version == 1:
-        known = {"split": _USUAL["split"], "subject": _USUAL["subject"][:4]}
-        others = {r: c for r, c in others.items() if r in named or plain(c.name) in known.get(r, ())}
+        known = [*_USUAL["split"], *_USUAL["subject"][:4]]
+        others = {r: c for r, c in others.items() if r in named or plain(c.name) in known}
         flags = {}
     labels, shape = _shape(labels)
     return Layout(_left_and_right(images) or images, labels, shape, guessed, others, flags)

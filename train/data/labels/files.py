@@ -9,7 +9,7 @@ from pathlib import Path
 from ordfast.errors import InputError
 
 from . import finding, layouts
-from .cells import read_sheets
+from .cells import images_inside
 from .columns import NoGradesError
 from .dataset import SPLITS_FILE, Account, Example
 from .folders import grade_folders, read_folders, split_in, with_folder_splits
@@ -103,8 +103,8 @@ class Reader:
 
     def _files(self, files: list[Path], *, beside_folders: bool = False) -> list[Example]:
         images, examples = Images(self.root), []
-        if self.data.suffix == ".parquet" and self.data.is_file() and self.data not in files:
-            read_sheets(self.data, bool, images.embedded)
+        if self.data.is_file() and self.data not in files:
+            images.embedded = images_inside(self.data)
         splits = [finding.split_of(file) for file in files]
         if len(set(splits)) < 2:
             splits = [None] * len(files)
@@ -127,7 +127,9 @@ class Reader:
                 )
             rows = [row._replace(split=row.split or split) for row in table.rows]
             examples += match(rows, find, self.account)
-            descriptions.append(f"Labels{f' for {split}' if split else ''} from {table.description}")
+            descriptions.append(
+                f"Labels{f' for {split}' if split else ''} from {table.description}"
+            )
             self.has_votes = self.has_votes or table.has_votes
         if len(descriptions) > 4:
             descriptions[3:] = [f"Labels from {len(descriptions) - 3:,} more files"]

@@ -12,12 +12,21 @@ from ordfast.errors import InputError
 from ordfast.sources import names
 from ordfast.sources.folders import walk
 
+from .cells import images_inside
 from .dataset import SPLIT_NAMES, Example, problem
 
 
 def images_under(root: Path) -> list[Path]:
     """The files that grading this folder would give a row."""
     return [Path(path) for path, _ in walk(os.fspath(root), Counter())]
+
+
+def unlabelled(data: Path) -> list[Example]:
+    """The images of a folder, or those inside a Parquet file."""
+    if data.is_dir():
+        return [Example(path, "") for path in images_under(data)]
+    inside = images_inside(data)
+    return [Example(path, "", embedded=image) for path, image in inside.items()]
 
 
 def split_in(name: str) -> str | None:

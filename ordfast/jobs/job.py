@@ -15,6 +15,7 @@ from ..images import MAX_PIXELS
 from ..pipeline import Guard, Options
 from ..rows.results import Columns, Record, Row, columns, position_of, tail
 from ..sources.item import Item
+from ..sources.listing import BROKEN_LISTING
 from .journal import Entry, IdSet
 from .selection import Listed, Selection
 from .suspects import Suspects
@@ -119,9 +120,8 @@ def watched(entries: Iterable[Entry], listed: Listed, failed_before: IdSet) -> I
             streak = 0
         elif record["id"] not in failed_before:
             streak += 1
-        if streak == MOST_UNREACHABLE_IN_A_ROW or (
-            streak and is_container and record["id"].startswith(("s3://", "http://", "https://"))
-        ):
+        broke_off = is_container and record["error"].startswith(BROKEN_LISTING)
+        if streak == MOST_UNREACHABLE_IN_A_ROW or (streak and broke_off):
             raise OrdfastError(f"stopped, since the source can't be reached ({last_error})")
     if last_error and only_listings_failed and listed.found == 1:
         raise InputError(last_error)

@@ -48,7 +48,7 @@ class Selection:
                 raise InputError(f"nothing matches {text}", "unreachable")
 
     def items(self, done: IdSet, listed: Listed) -> Iterator[Item]:
-        sources = Sources()
+        sources = Sources(wanted=lambda name: self._is_my_id(name) and name not in done)
         sources.skipped = listed.skipped
         for text in chain(self.inputs, *map(lines, self.lists)):
             for item in sources.expand(text):
@@ -78,12 +78,15 @@ class Selection:
         return not any(chain(remote, compressed)) and all(map(os.path.isfile, self.lists))
 
     def _is_mine(self, item: Item) -> bool:
-        index, count = self.shard
         # A folder that this shard couldn't list may hold any shard's files.
         retried = isinstance(item.content, InputError) and item.content.code in RETRIED
-        if count == 1 or (item.is_container and retried):
+        if item.is_container and retried:
             return True
-        return int.from_bytes(digest(item.id)[:8], "big") % count == index
+        return self._is_my_id(item.id)
+
+    def _is_my_id(self, item_id: str) -> bool:
+        index, count = self.shard
+        return count == 1 or int.from_bytes(digest(item_id)[:8], "big") % count == index
 
 
 def lines(name: str) -> Iterator[str]:

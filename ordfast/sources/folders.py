@@ -43,6 +43,9 @@ def walk(
             continue
         prefix, entries = stack[-1]
         for entry in entries:
+            if names.is_image_name(entry):  # A folder's entry ends in "/", so it is never one.
+                yield prefix + entry, None
+                continue
             name = entry.removesuffix("/")
             path = prefix + name
             if names.is_hidden(name):
@@ -92,12 +95,14 @@ def skip_reason(path: str) -> str | None:
 
     def head() -> bytes:
         with open_file(path, limited=False) as stream:
-            return stream.read(formats.HEAD_BYTES)
+            return stream.read(names.HEAD_BYTES)
 
     try:
         return names.skip_reason(os.path.basename(path), head)
     except InputError as error:  # It might be an image, so it gets an error row.
-        return None if error.code == "unreachable" else "no extension"
+        if error.code == "unreachable" or names.extension(path) in formats.EXTENSIONS:
+            return None
+        return names.kind_of(path)  # A pipe or a device.
 
 
 def _list(folder: str) -> Iterator[str]:
@@ -107,7 +112,7 @@ def _list(folder: str) -> Iterator[str]:
     """
     runs: list[list[bytes]] = []
     with os.scandir(folder) as scan:
-        entries = (entry.name + "/" * _is_folder(entry) for entry in scan)
+        entries = map(_entry_name, scan)
         while run := sorted(islice(entries, _RUN)):
             if not runs and len(run) < _RUN:
                 return iter(run)
@@ -121,8 +126,8 @@ def _unpack(run: list[bytes]) -> Iterator[str]:
         yield from os.fsdecode(zlib.decompress(chunk)).split("\0")
 
 
-def _is_folder(entry: os.DirEntry[str]) -> bool:
+def _entry_name(entry: os.DirEntry[str]) -> str:
     try:
-        return entry.is_dir()
+        return f"{entry.name}/" if entry.is_dir() else entry.name
     except OSError:  # A link that leads to itself.
-        return False
+        return entry.name

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from PIL import Image
 
 from ..errors import InputError
 from ..images import Pixels
+from .cut_short import MaybeCut, as_cut_short
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,15 @@ class DeviceImage:
 
     array: Any
     index: int
+
+
+class Member(NamedTuple):
+    """A file in an archive. `read` gives that many of its first bytes."""
+
+    name: str
+    size: int
+    stamp: str
+    read: Callable[[int], bytes]
 
 
 Readable = str | bytes | Image.Image | Pixels  # A path, an encoded file, or a decoded one.
@@ -40,6 +50,7 @@ class Item:
     direct: bool = False  # Passed by the caller, not found.
     is_container: bool = False  # A folder or archive that couldn't be read to its end.
     position: int = 0  # In a job's listing.
+    stamp: str = ""  # Changes with a member's or a listed object's content. A path has none.
 
     def taken(self) -> Item:
         if self.fetch is not None:
@@ -61,3 +72,10 @@ class Item:
             raise InputError("a CUDA tensor needs preprocessed=True and a grader on its GPU")
         assert content is not None
         return content
+
+    def blame(self, error: InputError) -> InputError:
+        """What an error in decoding this item is reported as."""
+        content = self.content
+        if isinstance(content, Future) and content.done() and not content.exception():
+            content = content.result()
+        return as_cut_short(error) if isinstance(content, MaybeCut) else error

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import glob
-import hashlib
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 from ..errors import InputError
 from ..images import formats
 from ..images.files import open_file, unreachable
 from . import folders, names, packed
 from .item import Item
+
+if TYPE_CHECKING:
+    from .remote import Remote
+
+# How the error starts when a store fails while it is being listed, which leaves images unknown.
+BROKEN_LISTING = "the listing broke off"
 
 
 def is_url(text: str) -> bool:
@@ -29,14 +35,17 @@ class Sources:
     """Expands inputs one after another, giving a file once however they overlap.
 
     With `repeat_named`, a file that is named gets a row each time, so that rows line up with a
-    caller's list. `skipped` counts what got no row, by extension.
+    caller's list. `skipped` counts what got no row, by extension. `wanted` tells by its id whether
+    an item will be taken, so that no request is spent on one that won't.
     """
 
-    def __init__(self, *, repeat_named: bool = False) -> None:
+    def __init__(
+        self, *, repeat_named: bool = False, wanted: Callable[[str], bool] = lambda item_id: True
+    ) -> None:
         self.skipped: Counter[str] = Counter()
-        self._repeat_named = repeat_named
+        self._repeat_named, self._wanted = repeat_named, wanted
         self._folders: set[str] = set()
-        self._listings: list[Callable[[str], bool]] = []
+        self._remote: Remote | None = None
         self._files: set[bytes] = set()
         self._last_folder = ("", os.path.realpath(""))
 
@@ -59,18 +68,18 @@ class Sources:
             yield from self._path(names.normalise(text), key, direct=True)
 
     def _url(self, url: str, key: str | None) -> Iterator[Item]:
-        from . import remote
+        from .remote import Remote  # Only now, so that grading local files starts sooner.
+        from .transfers import OutageError
 
-        def is_new(found: str) -> bool:
-            return _digest(found) not in self._files and not any(c(found) for c in self._listings)
-
-        if remote.is_listing(url):
-            yield from remote.listing(url, key, self.skipped, is_new)
-            self._listings.append(remote.covers(url))
-        elif self._repeat_named or is_new(url):
-            yield from remote.one(url, key, self.skipped)
-            if not self._repeat_named:
-                self._is_new(url)
+        if self._remote is None:
+            self._remote = Remote(self.skipped, self._wanted, self._repeat_named)
+        try:
+            yield from self._remote.expand(url, key)
+        except InputError as error:
+            if isinstance(error, OutageError):
+                error = InputError(f"{BROKEN_LISTING}: {error}", error.code)
+            name = names.printable(url) if key is None else key
+            yield Item(name, error, direct=True, is_container=True)
 
     def _path(self, path: str, key: str | None, *, direct: bool) -> Iterator[Item]:
         name = names.path_id(path) if key is None else key
@@ -78,7 +87,7 @@ class Sources:
             yield from self._folder(path, key)
         elif kind := _archive_kind(path, direct):
             if self._is_new(os.path.realpath(path)):
-                opener = partial(open_file, path, limited=False)
+                opener = partial(packed.open_local, path)
                 yield from packed.members(kind, opener, name, self.skipped)
         elif direct and self._repeat_named:
             yield Item(name, path, direct=True)
@@ -100,7 +109,7 @@ class Sources:
                 name = f"{key}/{names.printable(os.path.relpath(path, root))}"
             if error:
                 yield Item(name, error, is_container=True)
-            elif not self._files or _digest(self._real(path)) not in self._files:
+            elif not self._files or names.digest(self._real(path)) not in self._files:
                 yield Item(name, path)
 
     def _real(self, path: str) -> str:
@@ -111,14 +120,10 @@ class Sources:
         return os.path.join(self._last_folder[1], name)
 
     def _is_new(self, real: str) -> bool:
-        digest = _digest(real)
+        digest = names.digest(real)
         new = digest not in self._files
         self._files.add(digest)
         return new
-
-
-def _digest(text: str) -> bytes:
-    return hashlib.blake2b(os.fsencode(text), digest_size=15).digest()
 
 
 def _archive_kind(path: str, direct: bool) -> str | None:

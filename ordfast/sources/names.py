@@ -2,13 +2,26 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import posixpath
 import re
 from collections.abc import Callable
 
+from ..errors import InputError
 from ..images import formats
+from . import dicom_classes
 
+HEAD_BYTES = 1024  # Enough for any format's mark, and for a DICOM file's class.
+
+# These are images on their word. A DICOM extension isn't, since reports have it too.
+_TRUSTED = formats.EXTENSIONS - {".dcm", ".dic", ".dicom", ".ima", ".img"}
+_SELDOM_IMAGES = frozenset(
+    ".7z .avi .bz2 .ckpt .cls .crc .csv .dll .doc .docx .exe .gz .h5 .htm .html .ini .ipynb .json "
+    ".jsonl .lock .log .mat .md .md5 .mov .mp3 .mp4 .nii .npy .npz .parquet .pdf .pkl .pt .pth .py "
+    ".rar .safetensors .sha256 .svg .tar .tgz .toml .tsv .txt .wav .xls .xlsx .xml .xmp .xz .yaml "
+    ".yml .zip".split()
+)
 _SYSTEM_FILES = frozenset({"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "@eadir"})
 _EXTENSION = re.compile(r"\.(?!\d+$)[^.\s]{1,12}$")
 _ESCAPES = re.compile(r"[\x00\udc80-\udcff]|\\(?=x[0-9a-f]{2})")
@@ -26,18 +39,53 @@ def is_hidden(name: str) -> bool:
     return (name.startswith(".") and name not in (".", "..")) or name.lower() in _SYSTEM_FILES
 
 
+def is_image_name(name: str) -> bool:
+    """True for one part of a path that gets a row without a look at its content."""
+    dot = name.rfind(".")
+    return name[dot:].lower() in _TRUSTED and name[0] != "."
+
+
+def is_seldom_an_image(name: str) -> bool:
+    """True for a document, table, video or the like, by its extension."""
+    return extension(name) in _SELDOM_IMAGES
+
+
 def skip_reason(name: str, head: Callable[[], bytes]) -> str | None:
-    """What a found file is counted under if it gets no row. `head` reads its first bytes."""
-    if any(is_hidden(part) for part in name.split("/")):
+    """What a found file is counted under if it gets no row. `head` reads its first bytes.
+
+    If `head` fails for a file that might be an image, its `InputError` is raised.
+    """
+    parts = name.split("/")
+    if any(is_hidden(part) for part in parts):
         return "hidden"
+    if is_image_name(parts[-1]):
+        return None
     suffix = extension(name)
-    if suffix:
-        return None if suffix in formats.EXTENSIONS else printable(suffix)
-    return None if formats.sniff(head()) else "no extension"
+    try:
+        start = head()
+    except InputError:
+        if suffix not in _SELDOM_IMAGES:
+            raise
+        return suffix
+    kind = formats.sniff(start)
+    if kind == "DICOM":
+        return dicom_classes.skip_reason(start)
+    if kind == "PPM" and suffix:  # Its mark is plain text, such as a table's "P1 3".
+        kind = None
+    if kind or suffix in formats.EXTENSIONS:
+        return None
+    return kind_of(name)
+
+
+def kind_of(name: str) -> str:
+    """What a file that isn't an image is counted under."""
+    return printable(extension(name)) or "no extension"
 
 
 def printable(name: str) -> str:
     r"""Valid UTF-8 for any name, with each stray byte as `\xNN`. No two names meet."""
+    if name.isprintable() and "\\" not in name:  # Nearly every name, and far quicker to tell.
+        return name
     return _ESCAPES.sub(lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", name)
 
 
@@ -67,3 +115,8 @@ def normalise(path: str) -> str:
 def path_id(path: str) -> str:
     """The id of a normalised path. `./` keeps it text in a spreadsheet, and the same file."""
     return printable(f"./{path}" if path.startswith(FORMULA_STARTS) else path)
+
+
+def digest(name: str) -> bytes:
+    """Stands for a name in a set of those that have been seen, in less memory."""
+    return hashlib.blake2b(os.fsencode(name), digest_size=15).digest()

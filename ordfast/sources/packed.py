@@ -1,32 +1,28 @@
-"""The members of a zip or tar, read in place. Nothing is ever extracted."""
+"""The members of a zip or tar as items, read in place. Nothing is ever extracted."""
 
 from __future__ import annotations
 
-import bz2
-import gzip
-import io
-import lzma
-import tarfile
-import zipfile
-from collections import Counter
+import os
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
-from functools import cache, partial
-from typing import IO, Any
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import IO
 
 from ..errors import InputError, one_line
 from ..images import formats
-from ..images.files import is_disk_failure, unreachable
+from ..images.files import is_disk_failure, open_file, unreachable
 from ..images.limits import check_bytes
-from . import names
+from . import names, tars, zips
 from .item import Item
 
-Opener = Callable[[], AbstractContextManager[IO[bytes]]]
-# A member's name and size, a reader of all of it, and a reader of its first bytes.
-_Member = tuple[str, int, Callable[[], bytes], Callable[[], bytes]]
+# Opens an archive, and gives its size too if that is known.
+Opener = Callable[[], AbstractContextManager[tuple[IO[bytes], int | None]]]
+# Reads that many of a member's first bytes.
+_Reader = Callable[[int], bytes]
 
-_COMPRESSIONS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh": bz2, b"\xfd7zXZ\x00": lzma}
 _TAR_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tbz", ".tar.xz", ".txz")
+_LARGE = 16 * 2**20
 
 
 def kind_by_name(name: str) -> str | None:
@@ -37,38 +33,83 @@ def kind_by_name(name: str) -> str | None:
 def kind_by_content(head: bytes) -> str | None:
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return "zip"
-    return "tar" if head[257:262] == b"ustar" or head.startswith(tuple(_COMPRESSIONS)) else None
+    if head[257:262] == b"ustar" or head.startswith(tuple(tars.COMPRESSIONS)):
+        return "tar"
+    return None
+
+
+@contextmanager
+def open_local(path: str) -> Iterator[tuple[IO[bytes], int]]:
+    with open_file(path, limited=False) as stream:
+        yield stream, os.fstat(stream.fileno()).st_size
 
 
 def members(kind: str, opener: Opener, archive_id: str, skipped: Counter[str]) -> Iterator[Item]:
     """Items in stored order. If the archive breaks off, the last one says so."""
-    read_any = False
+    read_any, ids = False, _Ids()
     try:
-        with opener() as stream:
-            for name, size, read, head in (_zip if kind == "zip" else _tar)(stream):
+        with opener() as (stream, stored):
+            found = zips.members(stream) if kind == "zip" else tars.members(stream, stored)
+            for name, size, stamp, read in found:
                 read_any = True
-                parts = [part for part in name.split("/") if part not in ("", ".")]
-                member_id = names.printable("/".join(parts))
-                item = Item(
-                    f"{archive_id}/{member_id}", fetch=partial(_guarded, read, size), size=size
-                )
+                failure = None
                 try:
-                    reason = names.skip_reason(name, partial(_guarded, head, 0))
+                    reason = names.skip_reason(name, partial(_head, read, size))
                 except InputError as error:  # It might be an image, so it gets an error row.
-                    reason, item = None, Item(item.id, error)
+                    reason, failure = None, error
                 if reason:
                     skipped[reason] += 1
+                elif failure:
+                    yield Item(f"{archive_id}/{ids.of(name)}", failure)
                 else:
-                    yield item
+                    fetch = partial(_whole, read, size)
+                    yield Item(f"{archive_id}/{ids.of(name)}", fetch=fetch, size=size, stamp=stamp)
     except Exception as error:
         what = f"the rest of the {kind} can't be read" if read_any else f"not a readable {kind}"
         yield Item(archive_id, _as_input_error(error, what), direct=not read_any, is_container=True)
 
 
-def _guarded(read: Callable[[], bytes], size: int) -> bytes:
+class _Ids:
+    """A distinct id for each member: the second `a.png` is `a.png#2`.
+
+    Names repeat where a file was added again, or where a tool wrote `?` for letters that it lacked.
+    """
+
+    def __init__(self) -> None:
+        self._digests: defaultdict[int, bytearray] = defaultdict(bytearray)  # 8 bytes a member.
+        self._repeats: Counter[str] = Counter()
+
+    def of(self, name: str) -> str:
+        path = names.printable("/".join(part for part in name.split("/") if part not in ("", ".")))
+        member_id = path
+        while not self._add(member_id):
+            self._repeats[path] += 1
+            member_id = f"{path}#{self._repeats[path] + 1}"
+        return member_id
+
+    def _add(self, member_id: str) -> bool:
+        digest = names.digest(member_id)
+        bucket, mark = self._digests[digest[0]], digest[1:9]
+        if mark in bucket:
+            return False
+        bucket += mark
+        return True
+
+
+def _head(read: _Reader, size: int) -> bytes:
+    return _guarded(read, min(size, names.HEAD_BYTES))
+
+
+def _whole(read: _Reader, size: int) -> bytes:
     check_bytes(size)
+    if size > _LARGE and not formats.sniff(head := _head(read, size)):
+        return head  # That is enough to refuse it by, so the rest isn't inflated.
+    return _guarded(read, size)
+
+
+def _guarded(read: _Reader, count: int) -> bytes:
     try:
-        return read()
+        return read(count)
     except Exception as error:
         raise _as_input_error(error, "damaged in the archive") from error
 
@@ -81,73 +122,3 @@ def _as_input_error(error: Exception, what: str) -> InputError:
     if is_disk_failure(error):
         return unreachable(error)
     return InputError(f"{what}: {one_line(error)}", "corrupt")
-
-
-def _zip(stream: IO[bytes]) -> Iterator[_Member]:
-    with zipfile.ZipFile(stream) as archive:
-
-        def read(member: zipfile.ZipInfo, count: int) -> bytes:
-            if member.flag_bits & 1:
-                raise InputError("it is protected by a password")
-            try:
-                with archive.open(member) as file:
-                    return file.read(count)  # A count bounds a member that lies about its size.
-            except NotImplementedError as error:
-                method = (
-                    "Deflate64" if member.compress_type == 9 else f"method {member.compress_type}"
-                )
-                raise InputError(
-                    f"it is compressed with {method}: zip it again with Deflate"
-                ) from error
-
-        for member in archive.infolist():
-            name = member.filename
-            if not member.flag_bits & 0x800 and name == member.orig_filename:
-                # macOS and Linux write UTF-8 without the flag, and zipfile then assumes cp437.
-                name = name.encode("cp437").decode("utf-8", "surrogateescape")
-            name = name.replace("\\", "/")
-            if not name.endswith("/"):
-                whole = partial(read, member, member.file_size + 1)
-                yield name, member.file_size, whole, partial(read, member, formats.HEAD_BYTES)
-
-
-class _Header(tarfile.TarInfo):
-    """`tarfile` takes a missing or damaged header for the archive's end. This one objects."""
-
-    @classmethod
-    def fromtarfile(cls, archive: Any) -> Any:
-        try:
-            header = super().fromtarfile(archive)
-        except tarfile.EOFHeaderError:  # type: ignore[attr-defined]
-            archive.at_end_mark = True
-            raise
-        except tarfile.HeaderError as error:
-            if getattr(archive, "at_end_mark", False) and "checksum" not in str(error):
-                raise
-            raise tarfile.ReadError("it is cut off or damaged") from error
-        archive.at_end_mark = False
-        return header
-
-
-def _tar(stream: IO[bytes]) -> Iterator[_Member]:
-    assert isinstance(stream, io.BufferedReader)
-    head, mode = stream.peek(6), "r:" if stream.seekable() else "r|"
-    for mark, codec in _COMPRESSIONS.items():
-        if head.startswith(mark):  # Unlike tarfile's own, these read every part and check its CRC.
-            stream, mode = codec.open(stream), "r|"
-    # Zeros are passed over, so that tars which were joined with `cat` are read whole.
-    with tarfile.open(  # type: ignore[call-overload]
-        fileobj=stream, mode=mode, tarinfo=_Header, ignore_zeros=True, encoding="utf-8"
-    ) as archive:
-        while (member := archive.next()) is not None:
-            archive.members.clear()  # Or it keeps them all.
-            if member.isfile():
-                file = archive.extractfile(member)
-                first = cache(partial(file.read, formats.HEAD_BYTES))
-                yield member.name, member.size, lambda: first() + file.read(), first  # noqa: B023
-            elif member.islnk() or member.issym():
-                yield member.name, 0, partial(_refuse_link, member.linkname), bytes
-
-
-def _refuse_link(target: str) -> bytes:
-    raise InputError(f"a link to {names.printable(target)}, which a streamed tar can't go back to")

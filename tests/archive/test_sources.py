@@ -9,8 +9,10 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydicom import uid
 from support.archives import tarred, zipped
 from support.commands import ordfast, python, rows_of
+from support.exports import EXPORT, EXPORTED, SKIPPED, dicom_file
 from support.pictures import png
 from support.rows import assert_same_grades, codes, ids
 
@@ -35,6 +37,8 @@ MESSY = {
 PACKERS = {
     "a.zip": zipped,
     "stored.ZIP": lambda members: zipped(members, zipfile.ZIP_STORED),
+    "bzip2.zip": lambda members: zipped(members, zipfile.ZIP_BZIP2),
+    "lzma.zip": lambda members: zipped(members, zipfile.ZIP_LZMA),
     "a.tar": tarred,
     "a.tar.gz": lambda members: tarred(members, "w:gz"),
     "a.tar.bz2": lambda members: tarred(members, "w:bz2"),
@@ -67,6 +71,64 @@ def test_images_get_rows_and_the_rest_is_counted(grader, name):
     assert_same_grades(rows, grader.predict(map(png, range(1, 5))))
     assert len(list(sources.expand(name))) == 4
     assert sources.skipped == Counter({"hidden": 5, ".txt": 1, ".zip": 1, "no extension": 1})
+
+
+@pytest.mark.parametrize("name", ["folder", "folder/*", "a.zip", "a.tar.gz"])
+def test_a_dicom_export_gives_its_images_and_counts_the_rest(grader, name):
+    write({name: PACKERS[name](EXPORT)}) if name in PACKERS else write(EXPORT, "folder")
+    root, sources = name.removesuffix("/*"), Sources()
+    assert codes(grader.predict(name)) == {f"{root}/{file}": None for file in EXPORTED}
+    assert len(list(sources.expand(name))) == len(EXPORTED)
+    assert sources.skipped == SKIPPED
+
+
+def test_no_class_of_dicom_image_is_skipped_and_a_report_that_is_named_gets_a_row(grader):
+    known = [uid.UID(number) for number in uid.UID_dictionary]
+    images = [kind for kind in known if "Image" in kind.name and "Storage" in kind.name]
+    images += [uid.SegmentationStorage, uid.RTDoseStorage, uid.ParametricMapStorage]
+    assert len(images) > 50
+    assert [k.name for k in images if names.skip_reason("a", dicom_file(k).__bytes__)] == []
+    write(EXPORT)
+    assert codes(grader.predict(["DICOMDIR"], on_error="record")) == {"DICOMDIR": "unsupported"}
+
+
+def test_an_image_is_found_under_any_extension_and_a_damaged_one_under_its_own():
+    write({"a.jpg.1": png(), "b.dat": png(), "c.txt": png(), "d.dcm": b"", "e.dat": b"?"}, "set")
+    assert listed("set") == ["set/a.jpg.1", "set/b.dat", "set/c.txt", "set/d.dcm"]
+
+
+@pytest.mark.parametrize(
+    ("codec", "stored", "shown"),
+    [
+        ("cp932", "\u8868.png", "\u8868.png"),  # Its second byte is a backslash's.
+        ("cp932", "\uff83\u8868.png", "\uff83\u8868.png"),  # And this is valid UTF-8 too.
+        ("cp932", "\u4e88\u5b9a\u8868", "\u4e88\u5b9a\u8868"),
+        ("cp932", "set\\\u8868\u793a.png", "set/\u8868\u793a.png"),
+        ("big5", "\u6210\u529f.png", "\u6210\u529f.png"),
+        ("gbk", "\u8846.png", "\u8846.png"),
+        ("cp850", "set\\caf\xe9.png", "set/caf\xe9.png"),
+        ("utf-8", "caf\xe9\\a.png", "caf\xe9/a.png"),
+    ],
+)
+def test_a_name_in_a_local_code_page_keeps_its_bytes(codec, stored, shown):
+    raw = stored.encode(codec)
+    stand_in = "~" * len(raw)
+    write({"a.zip": zipped({stand_in: png()}, zipfile.ZIP_STORED).replace(stand_in.encode(), raw)})
+    (found,) = listed("a.zip")
+    assert os.fsencode(names.original(found)) == f"a.zip/{shown}".encode(codec)
+
+
+@pytest.mark.parametrize("name", ["a.zip", "a.tar"])
+def test_members_of_one_name_get_distinct_ids(name):
+    members = {"??.png": png(0), "./??.png": png(1), "??.png#3": png(2), "/??.png": png(3)}
+    write({name: PACKERS[name](members)})
+    found = {item.id.removeprefix(name): item.readable() for item in Sources().expand(name)}
+    assert found == {
+        "/??.png": png(0),
+        "/??.png#2": png(1),
+        "/??.png#3": png(2),
+        "/??.png#4": png(3),
+    }
 
 
 def test_webdataset_shards_by_glob_keep_their_ids_apart_and_extract_nothing():

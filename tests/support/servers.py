@@ -1,5 +1,6 @@
 """Servers on loopback."""
 
+import re
 import socket
 import threading
 from contextlib import contextmanager, suppress
@@ -18,11 +19,14 @@ def serving(server):
 
 
 class Relay(ThreadingTCPServer):
-    """Passes connections on to a port. While `down`, it drops them, as in an outage."""
+    """Passes connections on to a port. While `down`, it drops them, as in an outage.
+
+    `requests` holds the method and target of each HTTP request that it has passed.
+    """
 
     def __init__(self, port):
         super().__init__(("127.0.0.1", 0), _Connection)
-        self.port, self.down = port, False
+        self.port, self.down, self.requests = port, False, []
 
 
 class _Connection(BaseRequestHandler):
@@ -34,6 +38,8 @@ class _Connection(BaseRequestHandler):
     def pump(self, source, sink):
         with suppress(OSError):
             while (data := source.recv(2**16)) and not self.server.down:
+                if request := re.match(rb"([A-Z]+ \S+) HTTP/", data):
+                    self.server.requests.append(request[1].decode())
                 sink.sendall(data)
         with suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)

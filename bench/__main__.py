@@ -11,7 +11,7 @@ import typer
 
 from ordfast.cli.info import machine
 from ordfast.cli.labelled import keep_freed_memory
-from ordfast.engine.cuda import why_unavailable
+from ordfast.engine.gpu import why_unavailable
 from ordfast.resources import thread_budget
 
 from . import archives, decoder, grading, output, paper, startup

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from ordfast import _native
-from ordfast.engine.cpu import instruction_set
-from ordfast.engine.heads.records import TreeDecisions, native_weights, record_size
+from ordfast.engine.heads.records import native_weights, read_records, record_size
+from ordfast.engine.processor import instruction_set
 from ordfast.model.spec import DecoderSpec
 from ordfast.model.tree import Tree
 from ordfast.nn import MaskedDecisionDecoder
@@ -84,7 +84,7 @@ def _native_decoder(
         decode = partial(on_cpu.decode, threads=setting.threads)
 
     def answers(memory: Tensor, greedy: bool) -> rivals.Answers:
-        decisions = TreeDecisions(decode(memory, greedy=greedy), head.tree, greedy)
+        decisions = read_records(decode(memory, greedy=greedy), head.tree, greedy)
         return decisions.grade, decisions.confidence
 
     return answers

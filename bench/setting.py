@@ -13,8 +13,8 @@ from ordfast.train.exporting.quantisation import quantize
 from PIL import Image
 
 import ordfast
-from ordfast.engine.cpu import instruction_set
 from ordfast.engine.encoders.openvino import int8_weight_bits
+from ordfast.engine.processor import instruction_set
 from tests.support.models import write_preset
 from tests.support.pictures import picture
 

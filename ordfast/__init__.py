@@ -8,7 +8,8 @@ from types import ModuleType
 from .api import load, predict
 from .errors import BackendError, InputError, ModelError, OrdfastError
 from .grader import Grader
-from .rows.results import Results, Row
+from .rows.results import Results
+from .rows.row import Row
 
 __version__ = "0.1.0"
 __all__ = [

@@ -6,10 +6,11 @@ import os
 import threading
 from typing import Any
 
+from .engine.orders import Channels
 from .grader import Grader
 from .images import MAX_PIXELS
 from .model.folder import DEFAULT_MODEL, FILES, SPEC, ModelName, locate
-from .pipeline import Channels, OnError
+from .rows.making import OnError
 from .rows.results import Results
 
 _MOST_MODELS = 8

@@ -6,7 +6,9 @@ import importlib
 from types import ModuleType
 from typing import Literal
 
-ErrorCode = Literal["unreachable", "corrupt", "unsupported", "too_large", "missing_extra"]
+ErrorCode = Literal[
+    "unreachable", "corrupt", "unsupported", "too_large", "missing_extra", "model_failed"
+]
 
 
 class OrdfastError(Exception):

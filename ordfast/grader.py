@@ -2,24 +2,36 @@
 
 from __future__ import annotations
 
-import functools
 import os
-from collections.abc import Callable, Generator
+import weakref
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future
+from contextlib import closing
 from itertools import chain, islice
 from typing import Any, Self
 
-from . import engine as backends
+from .engine import stream
+from .engine.choice import choose
+from .engine.engine import Engine
+from .engine.forks import refuse_after_fork, was_forked
+from .engine.orders import Channels, Options, Order, Part
+from .engine.prediction import Wanted
+from .engine.request import Request
+from .engine.scheduler import Scheduler
 from .errors import InputError
 from .images import MAX_PIXELS, Pixels, preprocess
 from .model.folder import DEFAULT_MODEL, ModelFolder, ModelName
-from .pipeline import Channels, OnError, Options, Pipeline
 from .resources import thread_budget
-from .rows.results import Results, Row
+from .rows.making import OnError, RowMaker, check_on_error
+from .rows.results import Results
+from .rows.row import Row
+from .sources.blocking import needs_its_own_thread
 from .sources.inputs import items_of
+from .sources.item import Item
 
 
 class Grader:
-    """Grades images with one model. Threads may share it, and then share its `threads`.
+    """Grades images with one model. Threads may share it, and then share its threads and batches.
 
     `report` is called with a line of text while a slow step, such as building a GPU engine, goes
     on. Without `lone_images` it loads faster, but a single image is given only one thread.
@@ -48,15 +60,22 @@ class Grader:
         self.model = folder.name if folder.name.startswith("builtin:") else str(folder.path)
         self.spec = folder.spec
         self.grades, self.model_id = folder.spec.grades, folder.model_id
-        self.threads = threads or thread_budget()
-        request = backends.Request(
-            folder, str(device), backend, precision, self.threads, batch_size, lone_images, report
+        self.threads, self.max_pixels = threads or thread_budget(), max_pixels
+        most_threads = self.threads if lone_images else 1
+        request = Request(
+            folder, str(device), backend, precision, self.threads, batch_size, most_threads, report
         )
-        engine = backends.choose(request)
-        self.backend, self.device, self.precision = engine.name, engine.device, engine.precision
+        engine = choose(request)
+        self.backend, self.precision = engine.encoder.name, engine.encoder.precision
+        self.device = engine.device
         self.description = f"{folder.name} ({self.model_id}) on {engine.describe()}"
-        self._max_pixels = max_pixels
-        self.pipeline = Pipeline(engine, folder.spec, self.threads, max_pixels)
+        self.row_maker = RowMaker(self.spec, self.precision)
+        self._scheduler = Scheduler(engine, self.threads)
+        weakref.finalize(self, self._scheduler.stop).atexit = False
+
+    @property
+    def engine(self) -> Engine:
+        return self._scheduler.engine
 
     def predict(
         self,
@@ -76,13 +95,9 @@ class Grader:
         `on_error="auto"` raises for an image that was passed, and records for one that was found.
         With `preprocessed`, arrays go to the encoder as they are.
         """
-        options = Options(greedy, on_error, channels, preprocessed)
-        items = (item.taken() for item in items_of(images))
-        first = list(islice(items, 2))
-        if not first and isinstance(images, str | os.PathLike) and on_error != "record":
-            raise InputError(f"no images were found in {os.fspath(images)}")
-        graded = self.pipeline.run(chain(first, items), options, alone=len(first) == 1)
-        return Results((row for _, row in graded), self.grades)
+        options = self._options(self.row_maker.wanted(greedy), channels, preprocessed, on_error)
+        parts = self._parts_of(images, options, on_error)
+        return Results(self._rows(parts, greedy, on_error), self.grades, self.row_maker.schema)
 
     def stream(
         self,
@@ -93,19 +108,85 @@ class Grader:
         channels: Channels = "rgb",
         preprocessed: bool = False,
     ) -> Generator[Row, None, None]:
-        """As `predict`, but row by row in input order, and in bounded memory."""
-        options = Options(greedy, on_error, channels, preprocessed)
-        return (row for _, row in self.pipeline.run(items_of(images), options))
+        """As `predict`, but row by row in input order, and in bounded memory.
+
+        An iterator is read on another thread, so that a finished row never waits for its next item.
+        """
+        options = self._options(self.row_maker.wanted(greedy), channels, preprocessed, on_error)
+        parts = self.parts(items_of(images), options, may_block=needs_its_own_thread(images))
+        return self._rows(parts, greedy, on_error)
+
+    def submit(
+        self,
+        image: Any,
+        *,
+        greedy: bool = False,
+        on_error: OnError = "auto",
+        channels: Channels = "rgb",
+        preprocessed: bool = False,
+    ) -> Future[Row]:
+        """Queue one image, and return at once. The images of all callers share batches.
+
+        The future raises what `predict` would, and can be cancelled until its image is being read.
+        """
+        options = self._options(self.row_maker.wanted(greedy), channels, preprocessed, on_error)
+        items = [item.taken() for item in islice(items_of(image), 2)]
+        if len(items) != 1:
+            raise InputError("submit takes exactly one image: use predict or stream for several")
+        maker = self.row_maker
+
+        def row_of(parts: list[Part]) -> Row:
+            return next(maker.rows(parts[0], greedy, on_error))
+
+        return stream.submit(self._scheduler, Order(items, options, row_of, lone=True))
 
     def preprocess(self, image: Any, *, channels: Channels = "rgb") -> Pixels:
         """What the model sees of one image: uint8 (H, W, 3)."""
-        Options(channels=channels)
-        settings = self.spec.preprocessing
-        return preprocess(image, settings, channels=channels, max_pixels=self._max_pixels)
+        settings = self._options(Wanted(), channels).preprocessing
+        return preprocess(image, settings, channels=channels, max_pixels=self.max_pixels)
+
+    def parts(
+        self, items: Iterable[Item], options: Options, *, may_block: bool = False
+    ) -> Generator[Part, None, None]:
+        """The engine's predictions for `items`, in order. For ordfast's own use."""
+        yield from stream.in_order(self._scheduler, items, options, may_block=may_block)
 
     def close(self) -> None:
-        """Stop the threads and free the model, once the work that has begun is done."""
-        self.pipeline.close()
+        """Stop the threads and free the model, once the work that was given to it is done."""
+        self._scheduler.close()
+
+    def _options(
+        self,
+        wanted: Wanted,
+        channels: Channels,
+        preprocessed: bool = False,
+        on_error: OnError = "auto",
+    ) -> Options:
+        check_on_error(on_error)
+        return Options(self.spec.preprocessing, self.max_pixels, wanted, channels, preprocessed)
+
+    def _parts_of(
+        self, images: Any, options: Options, on_error: OnError
+    ) -> Generator[Part, None, None]:
+        """All of `images`, listed on the caller's thread. A lone image may have every thread."""
+        refuse_after_fork()
+        items = (item.taken() for item in items_of(images))
+        first = list(islice(items, 2))
+        if not first and isinstance(images, str | os.PathLike) and on_error != "record":
+            raise InputError(f"no images were found in {os.fspath(images)}")
+        if len(first) == 1:
+            yield from stream.submit(
+                self._scheduler, Order(first, options, list, lone=True)
+            ).result()
+        else:
+            yield from self.parts(chain(first, items), options)
+
+    def _rows(
+        self, parts: Generator[Part, None, None], greedy: bool, on_error: OnError
+    ) -> Generator[Row, None, None]:
+        with closing(parts):
+            for part in parts:
+                yield from self.row_maker.rows(part, greedy, on_error)
 
     def __enter__(self) -> Self:
         return self
@@ -114,7 +195,18 @@ class Grader:
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(Grader, self.model, **self._arguments), ()  # type: ignore[arg-type]
+        return _unpickle, (self.model, self._arguments)
 
     def __repr__(self) -> str:
         return f"<Grader {self.description}>"
+
+
+class _InAForkedChild:
+    """Fails when it is called. A pool's worker that failed to unpickle would hang its pool."""
+
+    def __getattr__(self, name: str) -> Callable[..., None]:
+        return lambda *arguments, **options: refuse_after_fork()
+
+
+def _unpickle(model: str, arguments: dict[str, Any]) -> Grader | _InAForkedChild:
+    return _InAForkedChild() if was_forked() else Grader(model, **arguments)

@@ -26,7 +26,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")  # The models are tiny, and tests 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
-        from ordfast.engine.cuda import why_unavailable
+        from ordfast.engine.gpu import why_unavailable
 
         if reason := why_unavailable(0):
             pytest.skip(reason)

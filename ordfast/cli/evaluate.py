@@ -12,7 +12,7 @@ from .. import atomic
 from ..errors import InputError
 from ..jobs import tables
 from ..model.folder import locate
-from ..rows.results import columns
+from ..rows.columns import Schema
 from . import labelled, terminal
 from .terminal import AUTO, AsJson, Backend, Device, Model, Precision, Threads, harmless, warn
 
@@ -80,7 +80,7 @@ def command(
     )
     scores = {"split": split, **found.scores}
     if output and kind:
-        kinds = columns(grader.grades) | {"label": str}
+        kinds = Schema(grader.grades).columns | {"label": str}
         with atomic.writing(output) as stream:
             tables.write(stream, kind, kinds, found.records)
     if report:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Annotated
 
+import numpy as np
 import typer
 
 from ..clock import Clock
-from ..engine.heads.records import TreeDecisions
+from ..engine.prediction import Prediction, Wanted
 from ..errors import BackendError, InputError
 from ..model.folder import DEFAULT_MODEL
 from ..model.tree import Tree
@@ -31,11 +32,11 @@ def command(
         pixels = grader.preprocess(image)
     except InputError as error:
         raise InputError(f"{image}: {error}", error.code) from error
-    decisions = grader.pipeline.backend.run([pixels], True, Clock(), False)
-    grade, grades = decisions.grade[0], grader.grades
+    decisions = grader.engine.run(pixels[None], Wanted(), Clock())
+    grade, grades = decisions.walk[0], grader.grades
     if grade < 0:
         raise BackendError(f"the model gave NaN in {grader.precision}: try fp32")
-    if isinstance(decisions, TreeDecisions):
+    if grader.spec.decoder:
         _print_steps(decisions, Tree(grader.spec.tree), grades)
     else:
         print(f"The {grader.spec.head} head decides in one step:")
@@ -44,7 +45,7 @@ def command(
     print(f"Grade: {harmless(grades[grade])} (confidence {decisions.confidence[0]:.3f})")
 
 
-def _print_steps(decisions: TreeDecisions, tree: Tree, grades: tuple[str, ...]) -> None:
+def _print_steps(decisions: Prediction, tree: Tree, grades: tuple[str, ...]) -> None:
     def group(first: int, end: int) -> str:
         names = grades[first:end]
         return harmless(", ".join(names) if len(names) <= 6 else f"{names[0]} ... {names[-1]}")
@@ -56,6 +57,6 @@ def _print_steps(decisions: TreeDecisions, tree: Tree, grades: tuple[str, ...]) 
             ("left", node.first, node.middle),
             ("right", node.middle, node.end),
         ):
-            mean = decisions.step_probabilities[0, step, first:end].mean()
-            chosen = "  <- chosen" if first <= decisions.grade[0] < end else ""
+            mean = (1 / (1 + np.exp(-decisions.logits[0, step, first:end]))).mean()
+            chosen = "  <- chosen" if first <= decisions.walk[0] < end else ""
             print(f"  {side:<5}  mean {mean:.4f}  {group(first, end)}{chosen}")

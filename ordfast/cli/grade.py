@@ -21,7 +21,8 @@ from ..jobs.journal import IdSet
 from ..jobs.output import Output
 from ..jobs.selection import Selection
 from ..model.folder import DEFAULT_MODEL, ModelFolder
-from ..rows.results import Record, position_of
+from ..rows.columns import Record
+from ..rows.scale import position_of
 from . import terminal
 from .progress import Progress, print_summary, print_table
 from .terminal import AUTO, Backend, Device, Model, Precision, Threads, say
@@ -109,7 +110,12 @@ def command(
         except InputError as error:
             raise typer.BadParameter(str(error), param_hint="--at-least") from error
     job = Job(
-        selection, grades, greedy, at_least, 0.5 if threshold is None else threshold, max_pixels
+        selection,
+        folder.spec,
+        greedy,
+        at_least,
+        0.5 if threshold is None else threshold,
+        max_pixels,
     )
     loading = {"device": device, "backend": str(backend), "precision": str(precision)}
     sizes = {"batch_size": batch_size, "threads": threads, "max_pixels": max_pixels}

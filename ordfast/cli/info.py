@@ -11,9 +11,9 @@ import msgspec
 import typer
 
 from .. import __version__, _native
-from ..engine import cuda
 from ..engine.cache import cache_folder
-from ..engine.cpu import instruction_set
+from ..engine.gpu import why_unavailable
+from ..engine.processor import instruction_set
 from ..model.folder import DEFAULT_MODEL, ModelFolder
 from ..resources import thread_budget
 from .terminal import AsJson, harmless
@@ -50,7 +50,7 @@ def command(
 
 
 def machine() -> dict[str, Any]:
-    missing = cuda.why_unavailable(0)
+    missing = why_unavailable(0)
     found = [] if missing else map(_native.cuda.device_info, range(_native.cuda.device_count()))
     return {
         "version": __version__,

@@ -13,7 +13,7 @@ from ..errors import OrdfastError
 from ..jobs.job import Job, Tally
 from ..jobs.journal import Entry, IdSet
 from ..jobs.selection import Listed, Selection
-from ..rows.results import Record
+from ..rows.columns import Record
 from .terminal import harmless, say
 
 _SECONDS_BETWEEN_LINES = 10

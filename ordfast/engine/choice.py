@@ -7,18 +7,27 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from ..errors import BackendError, InputError, MissingExtraError
-from . import cuda, probe
-from .base import Backend, Request, claim_process
-from .cpu import CpuBackend
+from . import probe
+from .cuda import fit_in_memory
+from .encoders.base import Encoder
+from .engine import Engine
+from .forks import claim_process
+from .gpu import why_unavailable
+from .heads.cpu import CpuHead
+from .heads.logits import LogitsHead
+from .processor import fastest_float, instruction_set
+from .request import Request
 
 BACKENDS = ("auto", "openvino", "tensorrt", "torch")
 PRECISIONS = ("auto", "fp32", "bf16", "fp16", "int8")
 DEVICE = re.compile(r"auto|cpu|cuda(:\d{1,3})?")
 
-Maker = Callable[[], Backend]
+_CPU_BATCH = 8
+
+Maker = Callable[[], Engine]
 
 
-def choose(request: Request) -> Backend:
+def choose(request: Request) -> Engine:
     """The first candidate that loads and passes the model's probe."""
     _check_names(request)
     claim_process()
@@ -26,16 +35,16 @@ def choose(request: Request) -> Backend:
     for makers in _candidates(request):
         for make in makers:
             try:
-                backend = make()
-                probe.check(backend, request.folder)
+                engine = make()
+                probe.check(engine, request.folder)
             except probe.ProbeError as error:  # The same back end may pass with more precision.
                 failures.append(str(error))
             except (BackendError, MissingExtraError) as error:
                 failures.append(str(error))
                 break
             else:
-                backend.passed_over = [f"passed over: {reason}" for reason in failures]
-                return backend
+                engine.passed_over = [f"passed over: {reason}" for reason in failures]
+                return engine
     raise BackendError("; ".join(dict.fromkeys(failures)))
 
 
@@ -67,7 +76,7 @@ def _candidates(request: Request) -> Iterator[list[Maker]]:
         raise BackendError(f"{for_gpu[0]} is for GPUs and {for_cpu[0]} is for CPUs: choose one")
     if not for_cpu:
         index = int(request.device.partition(":")[2] or 0)
-        missing = cuda.why_unavailable(index)
+        missing = why_unavailable(index)
         if missing and for_gpu:
             raise BackendError(f"{for_gpu[0]} can't be used: {missing}")
         if not missing:
@@ -79,16 +88,16 @@ def _candidates(request: Request) -> Iterator[list[Maker]]:
 def _on_gpu(request: Request, index: int) -> Iterator[list[Maker]]:
     precisions = ["fp16", "fp32"] if request.precision == "auto" else [request.precision]
 
-    def tensorrt(precision: str, careful: bool) -> Backend:
+    def tensorrt(precision: str, careful: bool) -> Engine:
         from .encoders.tensorrt import TensorRtEncoder
 
         encoder = partial(TensorRtEncoder, careful=careful)
-        return cuda.fit_in_memory(request, index, precision, "tensorrt", encoder)
+        return fit_in_memory(request, index, precision, encoder)
 
-    def torch(precision: str) -> Backend:
+    def torch(precision: str) -> Engine:
         from .encoders.torch import TorchGpuEncoder
 
-        return cuda.fit_in_memory(request, index, precision, "torch", TorchGpuEncoder)
+        return fit_in_memory(request, index, precision, TorchGpuEncoder)
 
     if request.backend != "torch":
         ways = [("fp16", False), ("fp16", True), ("fp32", False)]
@@ -98,16 +107,27 @@ def _on_gpu(request: Request, index: int) -> Iterator[list[Maker]]:
 
 
 def _on_cpu(request: Request) -> list[Maker]:
-    def make(precision: str) -> Backend:
-        if request.backend == "torch":
-            from .encoders.torch import TorchCpuBackend
+    precisions = [request.precision]
+    if request.precision == "auto":
+        precisions = [fastest_float(), "fp32"]
+        if request.folder.has_int8 and request.backend != "torch":
+            precisions.insert(0, "int8")
+    return [partial(_cpu_engine, request, precision) for precision in dict.fromkeys(precisions)]
 
-            return TorchCpuBackend(request, precision)
-        from .encoders.openvino import OpenVinoBackend
 
-        return OpenVinoBackend(request, precision)
+def _cpu_engine(request: Request, precision: str) -> Engine:
+    folder = request.folder
+    head = CpuHead(folder, precision) if folder.spec.decoder else LogitsHead(folder)
+    threads = "1 thread" if request.threads == 1 else f"{request.threads} threads"
+    encoder, batch_size = _cpu_encoder(request, precision), request.batch_size or _CPU_BATCH
+    return Engine(encoder, head, batch_size, f"{instruction_set()}, {threads}")
 
-    fastest = [CpuBackend.fastest_float(), "fp32"]
-    fastest[:0] = ["int8"] * (request.folder.has_int8 and request.backend != "torch")
-    wanted = fastest if request.precision == "auto" else [request.precision]
-    return [partial(make, precision) for precision in dict.fromkeys(wanted)]
+
+def _cpu_encoder(request: Request, precision: str) -> Encoder:
+    if request.backend == "torch":
+        from .encoders.torch import TorchCpuEncoder
+
+        return TorchCpuEncoder(request, precision)
+    from .encoders.openvino import OpenVinoEncoder
+
+    return OpenVinoEncoder(request, precision)

@@ -1,25 +1,28 @@
-"""Before its first grade, a back end must give the answers that the model folder stores."""
+"""Before its first grade, an engine must give the answers that the model folder stores."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..clock import Clock
 from ..errors import BackendError
-from ..model.folder import ModelFolder
-from .base import Backend
-from .cpu import CpuBackend
-from .heads.logits import LogitDecisions
-from .heads.records import TreeDecisions
+from ..model.folder import ModelFolder, Tensors
+from .distributions import from_logits, from_margins
+from .engine import Engine
+from .prediction import Floats, Prediction, Wanted
+
+Finding = tuple[str, Any, float]  # What was compared, how far off it is, and the limit.
+
+_ROUNDING = 1e-4  # Between two ways to work out one probability from the same numbers.
 
 
 @dataclass(frozen=True)
 class Tolerance:
-    """How far a whole back end may be from PyTorch in fp32."""
+    """How far a whole engine may be from PyTorch in fp32."""
 
     memory: float  # Root mean square, relative to the memory's own.
     logits: float  # Relative to the largest logit, or to 1 if that is less.
@@ -35,85 +38,126 @@ TOLERANCES = {
 
 
 class ProbeError(BackendError):
-    """The back end runs, but its results are wrong."""
+    """The engine runs, but its results are wrong."""
 
 
-def check(backend: Backend, folder: ModelFolder) -> None:
-    """Run the probe through both schedules and both ways of using threads. This also warms up."""
-    probe, tolerance = folder.probe, TOLERANCES[backend.precision]
-
-    def demand(what: str, error: Any, limit: float) -> None:
+def check(engine: Engine, folder: ModelFolder) -> None:
+    """Run the probe through both schedules, on one thread and on all. This also warms up."""
+    encoder = engine.encoder
+    for what, error, limit in _findings(engine, folder):
         if not np.max(error) <= limit:  # NaN must fail.
             raise ProbeError(
-                f"{backend.name} in {backend.precision} on {backend.device} fails the probe of "
+                f"{encoder.name} in {encoder.precision} on {engine.device} fails the probe of "
                 f"{folder.name}: {what} off by {np.max(error):.2g}, and the limit is {limit:.2g}"
             )
 
-    count, name = len(probe["pixels"]), folder.spec.output_name
-    limit = tolerance.logits * max(1.0, float(np.abs(probe["logits"]).max()))
-    int8 = backend.precision == "int8"
-    for start in range(0, count, backend.batch_size):
-        part = slice(start, start + backend.batch_size)
-        pixels, want = list(probe["pixels"][part]), {k: v[part] for k, v in probe.items()}
-        outputs = [backend.encode(pixels)]
-        if isinstance(backend, CpuBackend) and backend.has_wide_encoder:
-            outputs.append(backend.encode(pixels, spread=True))
-        if int8 or name == "memory":
-            reference = folder.int8_probe[part] if int8 else want["memory"]
-            errors = [_norms(output - reference) / _norms(reference) for output in outputs]
-            demand(
-                "the memory is" if name == "memory" else "the logits are", errors, tolerance.memory
-            )
-        for greedy, output in ((False, outputs[0]), (True, outputs[-1])):
-            if isinstance(backend, CpuBackend):  # In int8, only fp32's memory has known decisions.
-                decisions = backend.decode(want[name] if int8 else output, greedy, spread=greedy)
+
+def probabilities_of(answers: Tensors, folder: ModelFolder, temperature: float) -> Floats:
+    """What the margins or the logits among a probe's answers imply."""
+    if folder.spec.decoder:
+        return np.exp(from_margins(answers["margins"], folder.tree, temperature))
+    return np.exp(from_logits(answers["logits"], folder.spec.head, temperature))
+
+
+def _findings(engine: Engine, folder: ModelFolder) -> Iterator[Finding]:
+    probe, encoder = folder.probe, engine.encoder
+    if "probabilities" in probe:  # Format 1 has none for Ord2Seq.
+        implied = probabilities_of(probe, folder, folder.spec.temperature)
+        yield "the probabilities are", np.abs(implied - probe["probabilities"]), _ROUNDING
+    for start in range(0, len(probe["pixels"]), engine.batch_size):
+        part = slice(start, start + engine.batch_size)
+        want = {name: values[part] for name, values in probe.items()}
+        for threads in sorted({1, encoder.most_threads}):
+            if encoder.precision == "int8":
+                stored = {name: values[part] for name, values in folder.int8_probe.items()}
+                yield from _of_int8(engine, folder, want, stored, threads)
             else:
-                decisions = backend.run(pixels, greedy, Clock(), greedy)
-            if isinstance(decisions, LogitDecisions):
-                demand("the logits are", np.abs(decisions.logits - want["logits"]), limit)
-                stored = LogitDecisions(want["logits"], folder.spec, greedy).probabilities
-                demand("the probabilities are", np.abs(stored - want["probabilities"]), 1e-4)
-                continue
-            for what, error in _errors(decisions, want["logits"], want["margins"], folder).items():
-                demand(what, error, limit * (1 if what == "the logits are" else 2))
-            demand("the probabilities are", _inconsistency(decisions, folder), 1e-4)
+                yield from _of_floats(engine, folder, want, threads)
 
 
-def _norms(memory: NDArray[Any]) -> NDArray[Any]:
-    return np.sqrt(np.square(memory, dtype=float).reshape(len(memory), -1).sum(1)) + 1e-12
+def _of_floats(
+    engine: Engine, folder: ModelFolder, want: Tensors, threads: int
+) -> Iterator[Finding]:
+    tolerance = TOLERANCES[engine.encoder.precision]
+    memory = engine.encoder.encode(want["pixels"], threads)
+    if "memory" in want:
+        yield "the memory is", _relative(memory, want["memory"]), tolerance.memory
+    for greedy in (False, True):
+        got = engine.head.decode(memory, greedy, threads)
+        yield from _of_prediction(got, want, folder, tolerance)
+        if engine.accelerator_slots:  # It runs the two as one graph, which is other code.
+            got = engine.run(want["pixels"], Wanted(greedy), Clock())
+            yield from _of_prediction(got, want, folder, tolerance)
 
 
-def _errors(
-    decisions: TreeDecisions, logits: NDArray[Any], margins: NDArray[Any], folder: ModelFolder
-) -> dict[str, Any]:
-    """Against the reference, at the nodes that the back end went through."""
-    path = decisions.path
-    if not ((path >= -1) & (path < folder.tree.grades - 1)).all() or (path[:, 0] != 0).any():
-        return {"the path is": np.inf}
+def _of_int8(
+    engine: Engine, folder: ModelFolder, want: Tensors, stored: Tensors, threads: int
+) -> Iterator[Finding]:
+    """`stored` is what the int8 encoder gave when it was made."""
+    tolerance, head = TOLERANCES["int8"], engine.head
+    memory = engine.encoder.encode(want["pixels"], threads)
+    got = head.decode(memory, False, threads)
+    if "memory" in stored:
+        yield "the memory is", _relative(memory, stored["memory"]), tolerance.memory
+        expected = head.decode(stored["memory"].astype(np.float32), False, threads).probabilities
+    else:
+        yield "the logits are", _relative(got.logits, stored["logits"]), tolerance.memory
+        expected = probabilities_of(stored, folder, folder.spec.temperature)
+    if "memory" in want:  # Only fp32's memory has known decisions.
+        for greedy in (False, True):
+            exact = head.decode(want["memory"], greedy, threads)
+            yield from _of_prediction(exact, want, folder, tolerance)
+    assert got.probabilities is not None and expected is not None
+    yield "the probabilities are", np.abs(got.probabilities - expected), tolerance.probabilities
+
+
+def _of_prediction(
+    got: Prediction, want: Tensors, folder: ModelFolder, tolerance: Tolerance
+) -> Iterator[Finding]:
+    limit = tolerance.logits * max(1.0, float(np.abs(folder.probe["logits"]).max()))
+    if folder.spec.decoder:
+        yield from _of_walk(got, want, folder, limit)
+    else:
+        yield "the logits are", np.abs(got.logits - want["logits"]), limit
+    yield "the probabilities are", _gaps(got, want, folder), tolerance.probabilities
+
+
+def _of_walk(
+    got: Prediction, want: Tensors, folder: ModelFolder, limit: float
+) -> Iterator[Finding]:
+    """Against the reference at the nodes that the engine went through, and against itself."""
+    path, margins, tree = got.path, got.margins, folder.tree
+    assert path is not None and margins is not None
+    if not ((path >= -1) & (path < tree.grades - 1)).all() or (path[:, 0] != 0).any():
+        yield "the path is", np.inf, 0
     images, steps = np.nonzero(path >= 0)
     splits = path[images, steps]
-    gaps = np.abs(decisions.margins - margins)
-    return {
-        "the logits are": np.abs(decisions.step_logits[images, steps] - logits[images, splits]),
-        "the margins are": gaps[images, splits] if decisions.greedy else gaps,
-    }
+    gaps = np.abs(margins - want["margins"])
+    yield (
+        "the logits are",
+        np.abs(got.logits[images, steps] - want["logits"][images, splits]),
+        limit,
+    )
+    yield "the margins are", gaps[images, splits] if got.probabilities is None else gaps, 2 * limit
+    yield "the probabilities are", _gaps(got, {"margins": margins}, folder), _ROUNDING
+    middles = np.array([tree.nodes[node].middle for node in tree.splits])
+    towards = np.where(got.walk[images] < middles[splits], 1, -1) * margins[images, splits]
+    yield "the walk is", -towards, _ROUNDING  # It must take the likelier side.
 
 
-def _inconsistency(decisions: TreeDecisions, folder: ModelFolder) -> float:
-    """How far the grade and the probabilities are from what the back end's own margins imply."""
-    tree, worst = folder.tree, [0.0]
-    for image, grade in enumerate(decisions.grade):
-        if not 0 <= grade < tree.grades:
-            return np.inf
-        expected = np.ones(tree.grades)
-        for margin, index in zip(decisions.margins[image], tree.splits, strict=True):
-            node = tree.nodes[index]
-            left = (1 + np.tanh(margin / folder.spec.temperature / 2)) / 2
-            expected[node.first : node.middle] *= left
-            expected[node.middle : node.end] *= 1 - left
-            if node.first <= grade < node.end:  # The walk took the likelier side.
-                worst.append(0.5 - left if grade < node.middle else left - 0.5)
-        worst.append(abs(expected[grade] - decisions.confidence[image]))
-        if not decisions.greedy:
-            worst.append(np.abs(expected - decisions.probabilities[image]).max())
-    return float(np.max(worst))
+def _gaps(got: Prediction, answers: Tensors, folder: ModelFolder) -> Any:
+    """How far the confidence and the probabilities are from what `answers` imply."""
+    expected = probabilities_of(answers, folder, folder.spec.temperature)
+    if not ((got.walk >= 0) & (got.walk < expected.shape[1])).all():
+        return np.inf
+    gaps = np.abs(got.confidence - expected[np.arange(len(got)), got.walk])
+    if got.probabilities is None:
+        return gaps
+    return np.maximum(gaps, np.abs(got.probabilities - expected).max(1))
+
+
+def _relative(got: Floats, want: Floats) -> Floats:
+    def norms(values: Floats) -> Floats:
+        return np.sqrt(np.square(values, dtype=float).reshape(len(values), -1).sum(1)) + 1e-12
+
+    return norms(got - want) / norms(want)

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ..clock import Clock
+from ..engine.orders import Guard, Options
 from ..errors import InputError, OrdfastError
 from ..grader import Grader
 from ..images import MAX_PIXELS
-from ..pipeline import Guard, Options
-from ..rows.results import Columns, Record, Row, columns, position_of, tail
+from ..model.spec import ModelSpec
+from ..rows.columns import Columns, Record
+from ..rows.making import RowMaker, Screening, schema_of
+from ..rows.scale import position_of
 from ..sources.item import Item
 from ..sources.listing import BROKEN_LISTING
 from .journal import Entry, IdSet
@@ -26,16 +30,25 @@ MOST_UNREACHABLE_IN_A_ROW = 100
 @dataclass(frozen=True)
 class Job:
     selection: Selection
-    grades: tuple[str, ...]
+    spec: ModelSpec
     greedy: bool = False
     at_least: str | None = None
     threshold: float = 0.5
     max_pixels: int = MAX_PIXELS
 
     @property
+    def grades(self) -> tuple[str, ...]:
+        return self.spec.grades
+
+    @property
+    def screening(self) -> Screening | None:
+        if self.at_least is None:
+            return None
+        return Screening(position_of(self.at_least, self.grades), self.threshold)
+
+    @property
     def columns(self) -> Columns:
-        screening = {"at_least": float, "flagged": bool} if self.at_least is not None else {}
-        return columns(self.grades) | screening
+        return schema_of(self.spec, self.screening).columns
 
     def settings(self, output: Path, model_id: str, precision: str) -> dict[str, Any]:
         """All that the rows depend on."""
@@ -50,27 +63,23 @@ class Job:
             "--max-pixels": self.max_pixels,
         }
 
-    def record(self, row: Row) -> Record:
-        record = row.to_dict()
-        if self.at_least is not None:
-            first = position_of(self.at_least, self.grades)
-            chance = tail(row.probabilities, first) if row.probabilities else None
-            record["at_least"] = chance
-            record["flagged"] = None if chance is None else chance >= self.threshold
-        return record
-
-    def guard(self, grader: Grader, state: Path | None) -> Guard:
+    def guard(self, grader: Grader, state: Path | None) -> Guard | None:
         """Watches for a codec's crash, if the job has a folder to keep its state in."""
         if state is None or not state.is_dir():
-            return Options().guard
+            return None
         return Suspects(state, grader.spec.preprocessing, self.max_pixels).guard
 
     def grade(
-        self, grader: Grader, items: Iterable[Item], clock: Clock, guard: Guard
+        self, grader: Grader, items: Iterable[Item], clock: Clock, guard: Guard | None
     ) -> Generator[Entry, None, None]:
-        options = Options(self.greedy, "record", clock=clock, guard=guard)
-        for item, row in grader.pipeline.run(items, options):
-            yield item.position, item.is_container, self.record(row)
+        maker = RowMaker(self.spec, grader.precision, self.screening)
+        wanted, settings = maker.wanted(self.greedy), self.spec.preprocessing
+        options = Options(settings, self.max_pixels, wanted, clock=clock, guard=guard)
+        with closing(grader.parts(items, options, may_block=self.selection.may_block)) as parts:
+            for part in parts:
+                rows = maker.rows(part, self.greedy, "record")
+                for item, row in zip(part.items, rows, strict=True):
+                    yield item.position, item.is_container, row.to_dict()
 
 
 @dataclass

@@ -19,7 +19,7 @@ import numpy as np
 
 from ..errors import ErrorCode
 from ..model.tree import MAX_GRADES
-from ..rows.results import Columns, Record
+from ..rows.columns import Columns, Record
 
 RETRIED = ("unreachable", "missing_extra")
 _SECONDS_BETWEEN_SYNCS = 2

@@ -17,7 +17,7 @@ import msgspec
 
 from .. import atomic
 from ..errors import InputError, one_line
-from ..rows.results import Columns, Record
+from ..rows.columns import Columns, Record
 from . import tables
 from .journal import Journal
 

@@ -77,6 +77,11 @@ class Selection:
         remote = map(is_url, self.inputs)
         return not any(chain(remote, compressed)) and all(map(os.path.isfile, self.lists))
 
+    @property
+    def may_block(self) -> bool:
+        """Whether the next input may be long in coming, as from a pipe."""
+        return not all(map(os.path.isfile, self.lists))
+
     def _is_mine(self, item: Item) -> bool:
         # A folder that this shard couldn't list may hold any shard's files.
         retried = isinstance(item.content, InputError) and item.content.code in RETRIED

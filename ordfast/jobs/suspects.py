@@ -12,7 +12,6 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -50,7 +49,7 @@ class Suspects:
             os.pwrite(self._thread.note.descriptor, mark, 0)
 
     def _try_apart(self, item: Item) -> None:
-        content = item.content.result() if isinstance(item.content, Future) else item.content
+        content = item.readable()
         try:
             trial = subprocess.run(
                 [sys.executable, "-P", "-m", __name__],

@@ -11,13 +11,12 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..errors import InputError, one_line
-from ..rows.results import Columns, Record, arrow_schema, grade_numbers
+from ..rows.columns import Columns, Record, arrow_schema, type_of
+from ..rows.scale import grade_numbers
 from ..sources.names import FORMULA_STARTS
 
 FORMATS = (".csv", ".jsonl", ".parquet")
 _ROW_GROUP = 8192
-_KINDS: Columns = {"id": str, "grade": str, "error": str, "error_code": str, "label": str}
-_KINDS |= {"grade_index": int, "flagged": bool}
 
 
 def format_of(path: Path) -> str:
@@ -98,8 +97,7 @@ def read(path: Path) -> Iterator[Record]:
 
 
 def _value(name: str, cell: str) -> Any:
-    numeric = name.startswith("p_") or name in ("confidence", "score", "at_least")
-    kind = _KINDS.get(name, float if numeric else str)
+    kind = type_of(name)
     if not cell:
         return None
     if kind is str:

@@ -103,6 +103,22 @@ class ModelFolder:
             raise self.error(name, f"is not valid: {one_line(error)}") from error
 
     @cached_property
+    def head_weights(self) -> Tensors:
+        tensors = self.tensors(WEIGHTS).items()
+        return {name: tensor for name, tensor in tensors if not name.startswith("encoder.")}
+
+    @cached_property
+    def memory_shape(self) -> tuple[int, int]:
+        """An image's (tokens, width). Without a transformer, only the weights tell the width."""
+        tokens, size = self.spec.encoder.tokens, self.spec.decoder or self.spec.encoder.transformer
+        if size:
+            return tokens, size.width
+        output = self.head_weights.get("output.weight")
+        if output is None or output.ndim != 2:
+            raise self.error(WEIGHTS, f"doesn't fit {SPEC}: it has no output.weight")
+        return tokens, output.shape[1]
+
+    @cached_property
     def probe(self) -> Tensors:
         """`pixels`, and the reference's answers for them."""
         probe, spec = self.tensors(PROBE), self.spec
@@ -111,7 +127,7 @@ class ModelFolder:
         shapes = {"pixels": (size, size, 3), spec.output_name: spec.output_shape}
         if spec.decoder:
             shapes |= {"logits": (splits, len(spec.grades)), "margins": (splits,)}
-        else:
+        if not spec.decoder or "probabilities" in probe:
             shapes["probabilities"] = (len(spec.grades),)
         for key, shape in shapes.items():
             if not count or key not in probe or probe[key].shape != (count, *shape):
@@ -119,13 +135,18 @@ class ModelFolder:
         return probe
 
     @cached_property
-    def int8_probe(self) -> NDArray[Any]:
-        """What the int8 encoder gave for the probe's pixels when it was made."""
-        name = self.spec.output_name
-        output = self.tensors(INT8_PROBE).get(name)
-        if output is None or output.shape != self.probe[name].shape:
+    def int8_probe(self) -> Tensors:
+        """The `memory` that the int8 encoder gave for the probe's pixels when it was made.
+
+        In format 1, a model with another head than Ord2Seq has its `logits` instead.
+        """
+        stored = self.tensors(INT8_PROBE)
+        name, shape = "memory", (len(self.probe["pixels"]), *self.memory_shape)
+        if "logits" in stored and not self.spec.decoder:
+            name, shape = "logits", self.probe["logits"].shape
+        if name not in stored or stored[name].shape != shape:
             raise self.error(SPEC, f"doesn't fit the {name} in {INT8_PROBE}")
-        return output
+        return {name: stored[name]}
 
     def _read(self, name: str, limit: int | None = None) -> bytes:
         path = self.path / name

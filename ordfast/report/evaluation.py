@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..rows.results import Record
+from ..rows.columns import Record
 from . import page
 from .thumbnails import thumbnails
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..jobs import tables
-from ..rows.results import Record
+from ..rows.columns import Record
 from . import page
 from .thumbnails import thumbnails
 

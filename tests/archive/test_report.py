@@ -11,7 +11,8 @@ from support.pictures import png
 from ordfast import InputError
 from ordfast.jobs import tables
 from ordfast.report.grades import grades_page
-from ordfast.rows.results import Row, columns
+from ordfast.rows.columns import Schema
+from ordfast.rows.row import Row
 
 MARKUP = "\"><img src=x onerror=document.title='run'>.png"
 
@@ -40,7 +41,9 @@ def test_the_page_stays_small_and_finds_the_least_confident(tmp_path):
         )
 
     with (tmp_path / "a.csv").open("wb") as stream:
-        tables.write(stream, ".csv", columns("ab"), (row(n).to_dict() for n in range(30_000)))
+        tables.write(
+            stream, ".csv", Schema(tuple("ab")).columns, (row(n).to_dict() for n in range(30_000))
+        )
     page = grades_page(tmp_path / "a.csv")
     assert len(page) < 20_000
     assert "20,000 graded, 10,000 with errors" in page

@@ -3,7 +3,7 @@ import pytest
 from support.decoder_cases import CASES, PAPER, reference
 
 from ordfast import _native
-from ordfast.engine.heads.records import TreeDecisions, native_weights
+from ordfast.engine.heads.records import native_weights, read_records
 
 each_isa = pytest.mark.parametrize("isa", _native.instruction_sets())
 each_precision = pytest.mark.parametrize("precision", ["fp32", "bf16"])
@@ -45,7 +45,7 @@ def test_nan_gets_no_grade_and_spares_its_neighbours(isa, precision, greedy, poi
     decoder, memory = decoder_for(want, isa, precision), want.memory.copy()
     memory[4, 11, 3] = poison
     clean, records = (decoder.decode(m, greedy=greedy) for m in (want.memory, memory))
-    assert TreeDecisions(records, want.tree, greedy).grade[4] == -1
+    assert read_records(records, want.tree, greedy).walk[4] == -1
     np.testing.assert_array_equal(np.delete(records, 4, 0), np.delete(clean, 4, 0))
 
 

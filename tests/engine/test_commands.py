@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support.commands import ORDFAST, ordfast, rows_of
 
-from ordfast.engine.cuda import why_unavailable
+from ordfast.engine.gpu import why_unavailable
 
 
 def on_a_terminal(*arguments):

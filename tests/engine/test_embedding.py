@@ -106,3 +106,46 @@ def test_a_long_stream_leaves_no_work_queued_behind_it(grader):
     assert all(row.grade for row in itertools.islice(rows, 2000))
     assert futures() - before < 400
     rows.close()
+
+
+@pytest.mark.parametrize("parent", ["grader = ordfast.load()", "ordfast.load().close()"])
+def test_a_forked_child_exits_cleanly(photos, parent):
+    done = python(f"""
+import os, signal, sys, ordfast
+{parent}
+for _ in range(3):
+    if os.fork() == 0:
+        signal.alarm(30)
+        sys.exit(7)
+    print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
+print(len(ordfast.predict("photos")))
+""")
+    assert done.stdout.split() == ["7", "7", "7", "12"]
+
+
+def test_a_forked_pool_fails_clearly_and_a_spawned_one_grades(photos):
+    done = python("""
+import multiprocessing, ordfast
+grader = ordfast.load(threads=1)
+for method in ("fork", "spawn"):
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        try:
+            print(len(pool.map_async(grader.predict, ["photos"]).get(100)[0]))
+        except ordfast.BackendError as error:
+            print(error)
+""")
+    forked, spawned = done.stdout.splitlines()
+    assert "forked after a model was loaded" in forked
+    assert spawned == "12"
+
+
+def test_a_grader_that_is_dropped_answers_what_it_was_given_and_ends_its_threads():
+    before = set(threading.enumerate())
+    grader = ordfast.load(threads=2)
+    workers, future = set(threading.enumerate()) - before, grader.submit(png())
+    del grader
+    assert future.result(60).grade
+    for worker in workers:
+        worker.join(60)
+    assert workers
+    assert not any(worker.is_alive() for worker in workers)

@@ -5,9 +5,9 @@ from support.models import write_preset
 from support.pictures import picture
 
 import ordfast
-from ordfast.engine.cpu import CpuBackend
 from ordfast.engine.encoders.openvino import import_openvino
 from ordfast.engine.encoders.openvino_rewrites import rewrite
+from ordfast.engine.processor import fastest_float
 
 openvino = import_openvino()
 ops = openvino.opset13
@@ -18,7 +18,7 @@ def rewritten(build, values, precision):
     given = ops.parameter(values.shape, np.float32)
     model = openvino.Model(build(given), [given])
     rewrite(openvino, model, precision)
-    hint = "bf16" if precision == CpuBackend.fastest_float() == "bf16" else "f32"
+    hint = "bf16" if precision == fastest_float() == "bf16" else "f32"
     compiled = openvino.Core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": hint})
     kinds = {(op.get_type_name(), len(op.get_output_shape(0))) for op in model.get_ops()}
     return kinds, compiled(values)[0]
@@ -94,6 +94,6 @@ def test_an_exported_pvt_gets_every_rewrite_and_keeps_its_memory(tmp_path):
     with torch.no_grad():
         want = ordfast.nn.load(folder).encoder(torch.from_numpy(pixels)).numpy()
     with ordfast.load(folder, device="cpu") as grader:
-        assert grader.precision == CpuBackend.fastest_float()
-        got = grader.pipeline.backend.encode(list(pixels))
+        assert grader.precision == fastest_float()
+        got = grader.engine.encoder.encode(pixels)
     assert np.linalg.norm(got - want) < 0.02 * np.linalg.norm(want)

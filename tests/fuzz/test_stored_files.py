@@ -17,7 +17,7 @@ from ordfast.jobs import tables
 from ordfast.jobs.job import Tally
 from ordfast.jobs.output import Output
 from ordfast.model.tree import Tree
-from ordfast.rows.results import columns
+from ordfast.rows.columns import Schema
 
 STORED = Path(__file__).parents[1] / "promises/stored/1"
 
@@ -59,7 +59,9 @@ def test_damaged_resume_state_keeps_the_rows_before_it_or_is_refused(kind, data)
         path = Path(scratch, f"out{kind}")
 
         def output():
-            return Output(path, columns("ab"), {"model": "m"}, resume=True, overwrite=False)
+            return Output(
+                path, Schema(tuple("ab")).columns, {"model": "m"}, resume=True, overwrite=False
+            )
 
         with output() as first:
             for position, row in enumerate(rows):
@@ -78,7 +80,9 @@ def test_damaged_resume_state_keeps_the_rows_before_it_or_is_refused(kind, data)
 
 def test_a_job_resumes_without_one_of_its_segments(tmp_path):
     def run(name):
-        out = Output(tmp_path / "out.csv", columns("ab"), {}, resume=True, overwrite=False)
+        out = Output(
+            tmp_path / "out.csv", Schema(tuple("ab")).columns, {}, resume=True, overwrite=False
+        )
         with out:
             out.append(0, False, ordfast.Row(name, "a", 0, 1.0, grades="ab").to_dict())
             return [record["id"] for record in out.journal.records()]

@@ -10,14 +10,13 @@ import numpy as np
 import pytest
 import torch
 from support.builds import emulated_native
+from support.engines import grader_on
 from support.pictures import picture
 from support.rows import assert_same_grades
 
 import ordfast
-from ordfast.engine import Request, cuda, probe
-from ordfast.model.folder import ModelFolder
-from ordfast.pipeline import Options, Pipeline
-from ordfast.sources.inputs import items_of
+from ordfast.engine import cuda, probe
+from ordfast.engine.encoders.cuda import GpuEncoder
 
 PIXELS = np.stack([picture(seed, (48, 48)) for seed in range(11)])
 
@@ -28,14 +27,15 @@ def view(buffer, kind, shape):
     )
 
 
-class HostEncoder:
-    gain = 1
+class HostEncoder(GpuEncoder):
+    name, gain = "host", 1
 
     def __init__(self, site):
-        self.site, self.graph = site, ordfast.nn.load(site.request.folder.path).graph()
+        super().__init__(site)
+        self.graph = ordfast.nn.load(site.request.folder.path).encoder
 
     def bind(self, batch):
-        site, shape = self.site, self.site.request.folder.spec.output_shape
+        site, shape = self.site, self.site.memory_shape
 
         @ctypes.CFUNCTYPE(None)
         def run():
@@ -57,15 +57,17 @@ class HostEncoder:
 
 class Rig:
     def __init__(self, model, precision="fp32", device=0, encoder=HostEncoder, batch=4):
-        folder, self.said = ModelFolder(model), []
-        request = Request(folder, "cuda", "auto", precision, 2, batch, False, self.said.append)
-        native = emulated_native()
-        self.backend = cuda.fit_in_memory(request, device, precision, "host", encoder, native)
-        probe.check(self.backend, folder)
-        self.pipeline = Pipeline(self.backend, folder.spec, 2, 10**6)
+        def engine(request):
+            made = cuda.fit_in_memory(request, device, precision, encoder, emulated_native())
+            probe.check(made, request.folder)
+            return made
+
+        self.said = []
+        self.grader = grader_on(engine, model, threads=2, batch_size=batch, report=self.said.append)
+        self.engine = self.grader.engine
 
     def predict(self, images):
-        return [row for _, row in self.pipeline.run(items_of(images), Options(preprocessed=True))]
+        return self.grader.predict(images, preprocessed=True)
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +81,7 @@ def want(grader):
 
 
 def test_threads_share_the_two_slots_of_cuda_1(rig, want):
-    assert rig.backend.describe().startswith("cuda:1 (Emulator, batches of 4 in CUDA graphs)")
+    assert rig.engine.describe().startswith("cuda:1 (Emulator, batches of 4 in CUDA graphs)")
     with ThreadPoolExecutor(3) as pool:
         for first, rows in enumerate(pool.map(rig.predict, (PIXELS[n:] for n in range(4)))):
             assert_same_grades(rows, want[first:], 1e-4)
@@ -88,7 +90,7 @@ def test_threads_share_the_two_slots_of_cuda_1(rig, want):
 def test_fp16_without_graphs_where_capture_fails(model, want, monkeypatch):
     monkeypatch.setenv("EMULATOR_NO_CAPTURE", "1")
     rig = Rig(model, "fp16", batch=3)
-    assert "without CUDA graphs" in rig.backend.describe()
+    assert "without CUDA graphs" in rig.engine.describe()
     assert_same_grades(rig.predict(PIXELS), want, probe.TOLERANCES["fp16"].probabilities)
 
 
@@ -100,7 +102,7 @@ def test_a_head_with_no_decoder(corn_model):
 def test_running_out_of_memory_halves_the_batch_and_then_fails(model, want, monkeypatch):
     monkeypatch.setenv("EMULATOR_LARGEST", str(3 * PIXELS[0].nbytes))
     rig = Rig(model, batch=8)
-    assert (rig.backend.batch_size, rig.said[-1]) == (2, "Out of GPU memory: trying batches of 2")
+    assert (rig.engine.batch_size, rig.said[-1]) == (2, "Out of GPU memory: trying batches of 2")
     assert_same_grades(rig.predict(PIXELS[:5]), want[:5], 1e-4)
     monkeypatch.setenv("EMULATOR_LARGEST", "100")
     with pytest.raises(ordfast.BackendError, match=r"cuda:0: .*out of memory"):

@@ -9,7 +9,7 @@ from support.builds import ROOT, emulated_native
 from support.cuda import decode
 from support.decoder_cases import CASES, reference
 
-from ordfast.engine.heads.records import TreeDecisions
+from ordfast.engine.heads.records import read_records
 
 SOURCE = (ROOT / "csrc/cuda/decode_kernel.cu").read_text().splitlines()
 BARRIERS = [number for number, line in enumerate(SOURCE, 1) if "grid.sync()" in line]
@@ -57,7 +57,7 @@ def test_nan_and_overflow_get_no_grade(native, precision, poison):
     want = reference(CASES[1])
     memory = want.memory.copy()
     memory[4, :, 3] = poison
-    grades = TreeDecisions(decode(native, want, precision, True, memory), want.tree, True).grade
+    grades = read_records(decode(native, want, precision, True, memory), want.tree, True).walk
     assert grades[4] == -1
     assert np.delete(grades, 4).tolist() == np.delete(want.greedy_grade.numpy(), 4).tolist()
 

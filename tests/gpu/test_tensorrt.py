@@ -12,11 +12,12 @@ from support.builds import ROOT
 from support.halves import run_rounded
 from support.models import write_preset
 
-from ordfast import _native
 from ordfast.engine.encoders import tensorrt_build
 from ordfast.engine.encoders.half import to_fp16
-from ordfast.engine.heads.records import folder_weights, read_records
-from ordfast.engine.probe import TOLERANCES
+from ordfast.engine.encoders.memory_node import onnx_to_memory
+from ordfast.engine.heads.cpu import CpuHead
+from ordfast.engine.heads.logits import LogitsHead
+from ordfast.engine.probe import TOLERANCES, probabilities_of
 from ordfast.model.folder import ENCODER, ModelFolder
 
 # The whole encoders take minutes, so they are a choice. A model folder's path may stand for one.
@@ -61,9 +62,11 @@ def test_the_fp16_graph_agrees_with_fp32(folder, careful):
     got, want = run_rounded(graph, probe["pixels"]), probe[folder.spec.output_name]
     assert 1e-5 < np.linalg.norm(got - want) / np.linalg.norm(want) < tolerance.memory
     if folder.spec.decoder:
-        decoder = _native.CpuDecoder(folder_weights(folder), isa="portable", bf16=False)
-        got, want = (decoder.decode(memory, greedy=False) for memory in (got, want))
-    got, want = (read_records(records, folder, False).probabilities for records in (got, want))
+        got = CpuHead(folder, "fp32").decode(got, False).probabilities
+    else:  # What TensorRT is given ends at the memory.
+        graph = to_fp16(onnx_to_memory(folder.read(ENCODER), folder), careful=careful)
+        got = LogitsHead(folder).decode(run_rounded(graph, probe["pixels"]), False).probabilities
+    want = probabilities_of(probe, folder, folder.spec.temperature)
     assert np.abs(got - want).max() < tolerance.probabilities
 
 

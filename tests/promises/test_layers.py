@@ -1,6 +1,7 @@
 """Data flows one way, so imports do."""
 
 import ast
+import graphlib
 import importlib.util
 
 import pytest
@@ -8,14 +9,19 @@ from support.builds import ROOT
 
 # A module may import from its own layer and from those before it.
 LAYERS = [
-    "_native clock errors threads tree spec folder results",
+    "_native clock errors resources atomic",
+    "model",
     "images",
-    "archive.item archive.names archive.folders archive.packed archive.remote archive.sources "
-    "archive.inputs nn",
-    "backends",
-    "pipeline",
+    "sources nn",
+    "engine",
+    "rows",
     "grader api __init__",
-    "archive report",
+    "jobs archive report",
+    "train.__init__ train.recipe",
+    "train.data",
+    "train.assessing",
+    "train.learning",
+    "train.exporting",
     "train",
     "cli __main__",
 ]
@@ -48,18 +54,34 @@ def test_no_module_imports_from_a_later_layer():
         for name in imports(module)
         if name.startswith("ordfast.")
         and name != "ordfast.__version__"
+        and module != "train.__init__"  # It names `fit` and `export` lazily.
         and rank(name.removeprefix("ordfast.")) > rank(module)
     ]
     assert len(FILES) > 50
     assert upward == []
 
 
+def test_no_imports_run_in_a_circle():
+    def file_of(name):
+        parts = name.removeprefix("ordfast.").split(".")
+        prefixes = (".".join(parts[:count]) for count in range(len(parts), 0, -1))
+        return next((f for p in prefixes for f in (p, f"{p}.__init__") if f in FILES), None)
+
+    graph = {
+        module: {file_of(name) for name in imports(module) if name.startswith("ordfast.")}
+        for module in FILES
+        if module != "train.__init__"
+    }
+    assert "engine.scheduler" in graph["grader"]
+    graphlib.TopologicalSorter(graph).prepare()  # It raises for a circle.
+
+
 @pytest.mark.parametrize(
     ("library", "homes"),
     [
-        ("torch", ("nn.", "train.", "backends.torch")),
+        ("torch", ("nn.", "train.", "engine.encoders.torch")),
         ("typer", ("cli.",)),
-        ("ray", ("archive.ray",)),
+        ("ray", ("jobs.ray",)),
     ],
 )
 def test_a_library_stays_in_its_home(library, homes):

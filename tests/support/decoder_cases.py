@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from ordfast import _native
-from ordfast.engine.heads.records import TreeDecisions, native_weights
+from ordfast.engine.heads.records import native_weights, read_records
 from ordfast.model.spec import DecoderSpec
 from ordfast.model.tree import Tree
 from ordfast.nn import MaskedDecisionDecoder
@@ -78,25 +78,26 @@ class Reference:
     def check(self, records, greedy, precision):
         """Returns the largest difference in a probability."""
         got, want, tolerance = (
-            TreeDecisions(records, self.tree, greedy),
+            read_records(records, self.tree, greedy),
             self.decoded,
             TOLERANCES[precision],
         )
         images = np.arange(len(got))
-        assert (got.grade >= 0).all()
-        errors = [np.abs(got.confidence - want.probabilities.numpy()[images, got.grade])]
+        assert (got.walk >= 0).all()
+        errors = [np.abs(got.confidence - want.probabilities.numpy()[images, got.walk])]
         if greedy:
-            assert np.isnan(got.probabilities).all()
+            assert np.isnan(records[:, 2 : 2 + self.tree.grades]).all()
         else:
             errors.append(np.abs(got.probabilities - want.probabilities.numpy()))
         inside = (self.head.left | self.head.right)[self.head.splits]
         masked = step_probabilities(want.logits, inside, 0.3).numpy()
-        for image, grade in enumerate(got.grade):
+        steps = records[:, -got.logits[0].size :].reshape(got.logits.shape)  # Masked sigmoids.
+        for image, grade in enumerate(got.walk):
             path = [
                 self.tree.splits.index(n) for n in self.tree.path(grade) if n in self.tree.splits
             ]
             assert got.path[image].tolist() == path + [-1] * (self.tree.depth - len(path))
-            errors.append(np.abs(got.step_probabilities[image, : len(path)] - masked[image, path]))
+            errors.append(np.abs(steps[image, : len(path)] - masked[image, path]))
             if grade != want.grade[image]:
                 assert self._distance_from_a_tie(image, grade, path) <= tolerance
         worst = np.max([error.max() for error in errors])

@@ -13,8 +13,8 @@ from support.pictures import picture, write_folder
 from support.rows import assert_same_grades
 
 import ordfast
-from ordfast.engine import Request, probe
-from ordfast.engine.encoders.openvino import OpenVinoBackend, int8_weight_bits
+from ordfast.engine import probe
+from ordfast.engine.encoders.openvino import int8_weight_bits
 from ordfast.model.folder import INT8_WEIGHTS, ModelFolder
 
 PICTURES = [picture(seed) for seed in range(500, 600)]
@@ -70,16 +70,18 @@ def test_a_damaged_or_absent_int8_encoder_is_named(quantised, model):
 
 
 @pytest.mark.parametrize("precision", ["int8", "fp32"])
-@pytest.mark.parametrize("faulty", [False, True], ids=["narrow", "wide"])
+@pytest.mark.parametrize("faulty", [1, 2], ids=["one thread", "all threads"])
 def test_the_probe_checks_both_builds_of_the_encoder(quantised, precision, faulty):
-    class Faulty(OpenVinoBackend):
-        def encode(self, pixels, spread=False):
-            return super().encode(pixels, spread) * np.float32(1.5 if spread == faulty else 1)
+    with ordfast.load(quantised[0], device="cpu", precision=precision, threads=2) as grader:
+        encoder = grader.engine.encoder
+        sound = encoder.encode
 
-    folder = ModelFolder(quantised[0])
-    backend = Faulty(Request(folder, "cpu", "auto", precision, 2, None, True, print), precision)
-    with pytest.raises(probe.ProbeError, match="the memory is off"):
-        probe.check(backend, folder)
+        def encode(pixels, threads):
+            return sound(pixels, threads) * np.float32(1.5 if threads == faulty else 1)
+
+        encoder.encode = encode
+        with pytest.raises(probe.ProbeError, match="the memory is off"):
+            probe.check(grader.engine, ModelFolder(quantised[0]))
 
 
 def test_a_limit_that_cannot_be_kept_writes_nothing(model):

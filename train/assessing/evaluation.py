@@ -9,7 +9,8 @@ import numpy as np
 
 from ordfast.errors import InputError
 from ordfast.grader import Grader
-from ordfast.rows.results import Record, position_of
+from ordfast.rows.columns import Record
+from ordfast.rows.scale import position_of
 from ordfast.sources.names import path_id
 
 from ..data.labels import Dataset, Example, problem

@@ -73,10 +73,10 @@ def _probe(model: OrdinalModel) -> dict[str, Tensor]:
     decoded = model.head.decode(memory)
     if not decoded.logits.isfinite().all():
         raise ModelError("the model gives NaN or infinite logits, so it wasn't exported")
-    probe = {"pixels": pixels, "logits": decoded.logits}
+    probe = {"pixels": pixels, "logits": decoded.logits, "probabilities": decoded.probabilities}
     if model.head_name == "ord2seq":
         return probe | {"memory": memory, "margins": decoded.margins}
-    return probe | {"probabilities": decoded.probabilities}
+    return probe
 
 
 def _encoder_onnx(model: OrdinalModel, pixels: Tensor) -> bytes:

@@ -15,8 +15,8 @@ import msgspec
 import numpy as np
 import safetensors.numpy
 
-from ordfast.engine.cpu import CpuBackend
-from ordfast.engine.encoders.openvino import hidden, import_openvino, int8_weight_bits
+from ordfast.engine.encoders.openvino import hidden, import_openvino, int8_weight_bits, read_graph
+from ordfast.engine.processor import fastest_float
 from ordfast.errors import InputError, ModelError, require
 from ordfast.grader import Grader
 from ordfast.images import Pixels
@@ -100,7 +100,7 @@ def _contents(graph: Any, source: files.ModelFolder, scratch: Path) -> dict[str,
     return {
         **{name: source.read(name) for name in files.FILES},
         **{name: (scratch / name).read_bytes() for name in (files.INT8_GRAPH, files.INT8_WEIGHTS)},
-        files.INT8_PROBE: safetensors.numpy.save({source.spec.output_name: outputs}),
+        files.INT8_PROBE: safetensors.numpy.save({"memory": outputs}),
     }
 
 
@@ -112,20 +112,16 @@ def _calibrated(
     max_changed: float,
 ) -> Any:
     """NNCF ranks the layers by how far they move the encoder's output, and reverts the worst."""
-    openvino, backend = import_openvino(), exact.pipeline.backend
-    assert isinstance(backend, CpuBackend)
+    head = exact.engine.head
     nncf = import_nncf()
     wanted = [row.grade_index for row in exact.predict(check, preprocessed=True)]
 
     def agreement(compiled: Any, indices: Iterable[int]) -> tuple[float, list[list[Any]]]:
         outputs = {index: compiled(check[index][None])[0] for index in indices}
-        same = [
-            backend.decode(out, True, False).grade[0] == wanted[i] for i, out in outputs.items()
-        ]
+        same = [head.decode(out, True).walk[0] == wanted[i] for i, out in outputs.items()]
         return float(np.mean(same)), [[output] for output in outputs.values()]
 
-    graph = openvino.Core().read_model(source.read(files.ENCODER))
-    graph.reshape([1, *check[0].shape])
+    graph = read_graph(source, "fp32")
     attends = any(op.get_type_name() == "Softmax" for op in graph.get_ops())
     return nncf.quantize_with_accuracy_control(
         graph,
@@ -153,7 +149,7 @@ def _calibrated(
 def _compare(model: Path, exact: Grader, pixels: Sequence[Pixels], first: int) -> Comparison:
     """Through the engine that will grade, beside the floating type that it would choose."""
     found = Comparison(first, {}, {})
-    for precision in dict.fromkeys(["fp32", CpuBackend.fastest_float(), "int8"]):
+    for precision in dict.fromkeys(["fp32", fastest_float(), "int8"]):
         with Grader(
             model, device="cpu", precision=precision, threads=exact.threads, lone_images=False
         ) as grader:

@@ -7,7 +7,7 @@ import importlib
 import queue
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,10 +15,13 @@ import numpy as np
 
 from ...errors import BackendError, one_line
 from ...images import Pixels
-from ...model.folder import ENCODER, INT8_GRAPH, INT8_WEIGHTS, SPEC
-from ..base import Memory, Request
-from ..cpu import CpuBackend
+from ...model.folder import ENCODER, INT8_GRAPH, INT8_WEIGHTS, SPEC, ModelFolder
+from ..prediction import Memory
 from ..probe import ProbeError
+from ..processor import float_type
+from ..request import Request
+from .base import Encoder
+from .memory_node import Step, find_memory
 from .openvino_rewrites import rewrite
 
 _CONVERTER = "openvino.tools.ovc"
@@ -79,7 +82,7 @@ def int8_weight_bits() -> int:
     return 8 if compiled(ones[:1])[0].min() > 15 else 7
 
 
-class OpenVinoBackend(CpuBackend):
+class OpenVinoEncoder(Encoder):
     """One stream of one thread for each worker, and one of all threads for a lone image.
 
     The graph is compiled for one image, so no result can depend on its batch.
@@ -88,33 +91,21 @@ class OpenVinoBackend(CpuBackend):
     name = "openvino"
 
     def __init__(self, request: Request, precision: str) -> None:
-        super().__init__(request, precision)
+        self.precision, self.most_threads = precision, request.most_threads
         openvino, folder, threads = import_openvino(), request.folder, request.threads
-        size = folder.spec.preprocessing.size
-        self._shape = folder.spec.output_shape
+        self._shape = folder.memory_shape
         if precision == "int8" and (folder.spec.int8_weight_bits or 8) > int8_weight_bits():
             raise ProbeError(
                 f"the int8 encoder of {folder.name} would overflow on this CPU, which lacks VNNI: "
                 "quantise the model again here"
             )
         core = openvino.Core()
-        files = (INT8_GRAPH, INT8_WEIGHTS) if precision == "int8" else (ENCODER,)
-        try:
-            model = core.read_model(*map(folder.read, files))
-            model.reshape([1, size, size, 3])
-        except RuntimeError as error:
-            raise folder.error(files[0], f"can't be loaded: {_cause(error)}") from error
-        if len(model.outputs) != 1 or model.output().partial_shape != openvino.PartialShape(
-            [1, *self._shape]
-        ):
-            raise folder.error(
-                files[0], f"doesn't give the {folder.spec.output_name} that {SPEC} describes"
-            )
+        model = read_graph(folder, precision)
         rewrite(openvino, model, precision)
 
         def compile_for(streams: int) -> queue.SimpleQueue[Any]:
             settings = {
-                "INFERENCE_PRECISION_HINT": "f32" if self._float == "fp32" else "bf16",
+                "INFERENCE_PRECISION_HINT": "f32" if float_type(precision) == "fp32" else "bf16",
                 "INFERENCE_NUM_THREADS": threads,
                 "NUM_STREAMS": streams,
                 "ENABLE_CPU_PINNING": False,  # Other processes may share these cores.
@@ -132,12 +123,11 @@ class OpenVinoBackend(CpuBackend):
             return requests
 
         self._narrow = compile_for(threads)
-        self.has_wide_encoder = request.lone_images and threads > 1
-        self._wide = compile_for(1) if self.has_wide_encoder else self._narrow
+        self._wide = compile_for(1) if self.most_threads > 1 else self._narrow
 
-    def encode(self, pixels: Sequence[Pixels], spread: bool = False) -> Memory:
+    def encode(self, pixels: Pixels, threads: int = 1) -> Memory:
         memory = np.empty((len(pixels), *self._shape), np.float32)
-        requests = self._wide if spread else self._narrow
+        requests = self._wide if threads > 1 else self._narrow
         request = requests.get()
         try:
             given, taken = request.get_input_tensor().data, request.get_output_tensor().data
@@ -151,6 +141,41 @@ class OpenVinoBackend(CpuBackend):
         finally:
             requests.put(request)
         return memory
+
+
+def read_graph(folder: ModelFolder, precision: str) -> Any:
+    """The encoder, from the pixels of one image to its memory."""
+    openvino, size = import_openvino(), folder.spec.preprocessing.size
+    files = (INT8_GRAPH, INT8_WEIGHTS) if precision == "int8" else (ENCODER,)
+    try:
+        model = openvino.Core().read_model(*map(folder.read, files))
+        model.reshape([1, size, size, 3])
+    except RuntimeError as error:
+        raise folder.error(files[0], f"can't be loaded: {_cause(error)}") from error
+    if not folder.spec.decoder and model.output(0).partial_shape.rank == 2:  # It gives logits.
+        model = _without_head(openvino, model, folder)
+    shapes = [output.partial_shape for output in model.outputs]
+    if shapes != [openvino.PartialShape([1, *folder.memory_shape])]:
+        raise folder.error(files[0], f"doesn't give the memory that {SPEC} describes")
+    return model
+
+
+def _without_head(openvino: Any, model: Any, folder: ModelFolder) -> Any:
+    def step(node: Any) -> Step[Any]:
+        kind, outputs = node.get_type_name(), node.outputs()
+        if kind == "MVN":  # A layer norm is read as that, its scale and its shift.
+            norm = _after(_after(node.output(0), "Multiply"), "Add")
+            return Step("LayerNormalization", node.input_values(), [norm, *outputs])
+        return Step("Shape" if kind == "ShapeOf" else kind, node.input_values(), outputs)
+
+    pixels = model.get_parameters()[0]
+    memory = find_memory(map(step, model.get_ordered_ops()), pixels.output(0), folder)
+    return openvino.Model([memory], [pixels])
+
+
+def _after(tensor: Any, kind: str) -> Any:
+    users = [given.get_node() for given in tensor.get_target_inputs()]
+    return users[0].output(0) if [user.get_type_name() for user in users] == [kind] else tensor
 
 
 def _cause(error: RuntimeError) -> str:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from ..cuda import Enqueue, Site
+from ..gpu import Enqueue, Site
+from .cuda import GpuEncoder
 from .tensorrt_build import cached_engine, failure, import_tensorrt, logger
 
 
-class TensorRtEncoder:
+class TensorRtEncoder(GpuEncoder):
     """`careful` keeps norms and attention scores in fp32, for a model that needs it."""
 
+    name = "tensorrt"
+
     def __init__(self, site: Site, *, careful: bool) -> None:
-        self._site, self._trt = site, import_tensorrt()
+        super().__init__(site)
+        self._trt = import_tensorrt()
         gpu = site.runtime.device_info(site.device)
         self._runtime = self._trt.Runtime(logger(self._trt))
         self._engine = cached_engine(
@@ -28,20 +32,18 @@ class TensorRtEncoder:
 
     def bind(self, batch: int) -> Enqueue:
         """A graph fixes a context's shapes, so each batch size has a context of its own."""
-        site, trt, engine = self._site, self._trt, self._engine
+        site, trt, engine = self.site, self._trt, self._engine
         context = engine.create_execution_context(
             trt.ExecutionContextAllocationStrategy.USER_MANAGED
         )
         if context is None:
             raise failure(trt, "create a context")
         context.set_device_memory(self._scratch.address, self._scratch.size)
-        spec = site.request.folder.spec
-        size = spec.preprocessing.size
         if not (
-            context.set_input_shape("pixels", (batch, size, size, 3))
-            and tuple(context.get_tensor_shape(spec.output_name)) == (batch, *spec.output_shape)
+            context.set_input_shape("pixels", (batch, *site.image_shape))
+            and tuple(context.get_tensor_shape("memory")) == (batch, *site.memory_shape)
             and context.set_tensor_address("pixels", site.pixels.address)
-            and context.set_tensor_address(spec.output_name, site.memory.address)
+            and context.set_tensor_address("memory", site.memory.address)
         ):
             raise failure(trt, f"take a batch of {batch} with the shapes in model.json")
 
@@ -52,7 +54,7 @@ class TensorRtEncoder:
         return enqueue
 
     def capture(self, enqueue: Enqueue) -> Enqueue:
-        graph = self._site.runtime.Graph(self._site.stream, enqueue)
+        graph = self.site.runtime.Graph(self.site.stream, enqueue)
 
         def launch(
             context_owner: Enqueue = enqueue,

@@ -12,11 +12,12 @@ from typing import Any, TypeVar
 from ...errors import BackendError, one_line, require
 from ...model.folder import ENCODER, ModelFolder
 from ..cache import CacheEntry
+from .memory_node import onnx_to_memory
 
 Loaded = TypeVar("Loaded")
 
 _OLDEST = (10, 3)
-_RECIPE = 1  # Raise it when a change here or in half.py makes cached engines stale.
+_RECIPE = 2  # Raise it when a change here or in half.py makes cached engines stale.
 
 
 def import_tensorrt() -> Any:
@@ -80,6 +81,7 @@ def cached_engine(
             report(
                 f"Building a TensorRT engine for {gpu}; later runs find it in {entry.path.parent}"
             )
+            graph = onnx_to_memory(graph, folder)
             if precision == "fp16":
                 require("onnx", "cuda", "TensorRT in fp16")
                 from .half import to_fp16

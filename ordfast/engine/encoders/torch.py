@@ -2,54 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
-
 from ...errors import BackendError
 from ...images import Pixels
 from ...nn.model import from_folder
-from ..base import Memory, Request
-from ..cpu import CpuBackend
-from ..cuda import Enqueue, Site
+from ..gpu import Enqueue, Site
+from ..prediction import Memory
+from ..request import Request
+from .base import Encoder
+from .cuda import GpuEncoder
 
 import torch  # isort: skip (after ..nn, which names the extra if torch is missing)
 
 
-class TorchCpuBackend(CpuBackend):
-    """PyTorch's own thread setting, which is the host's, applies to the encoder."""
+class TorchCpuEncoder(Encoder):
+    """PyTorch's own thread setting, which is the host's, applies. So batches take turns."""
 
     name = "torch"
 
     def __init__(self, request: Request, precision: str) -> None:
-        super().__init__(request, precision)
-        self._encoder = _channels_last(from_folder(request.folder).graph())
+        self.precision = precision
+        self._encoder = _channels_last(from_folder(request.folder).encoder)
+        self._turn = threading.Lock()
 
-    def workers(self, threads: int) -> int:
-        return 1
-
-    def encode(self, pixels: Sequence[Pixels], spread: bool = False) -> Memory:
-        with torch.inference_mode(), torch.autocast("cpu", enabled=self.precision == "bf16"):
-            return self._encoder(torch.from_numpy(np.stack(pixels))).float().numpy()
+    def encode(self, pixels: Pixels, threads: int = 1) -> Memory:
+        in_bf16 = torch.autocast("cpu", enabled=self.precision == "bf16")
+        with self._turn, torch.inference_mode(), in_bf16:
+            return self._encoder(torch.tensor(pixels)).float().numpy()
 
 
-class TorchGpuEncoder:
+class TorchGpuEncoder(GpuEncoder):
+    name = "torch"
+
     def __init__(self, site: Site) -> None:
+        super().__init__(site)
         if not torch.cuda.is_available():
             raise BackendError("this build of PyTorch can't use the GPU")
-        spec, device = site.request.folder.spec, torch.device("cuda", site.device)
+        device = torch.device("cuda", site.device)
         dtype = torch.float16 if site.precision == "fp16" else torch.float32
-        self._encoder = _channels_last(from_folder(site.request.folder).graph()).to(device, dtype)
+        self._encoder = _channels_last(from_folder(site.request.folder).encoder).to(device, dtype)
         torch.cuda.synchronize(device)  # The weights went up on another stream than ours.
         self._stream = torch.cuda.ExternalStream(site.stream.handle, device)
         self._pool = torch.cuda.graph_pool_handle()  # The graphs take turns, so they share memory.
-        size = spec.preprocessing.size
-        self._pixels = _view(site.pixels, (site.batch_size, size, size, 3), "|u1", device)
-        shape = (site.batch_size, *spec.output_shape)
-        self._memory = _view(site.memory, shape, "<f4", device)
+        self._pixels = _view(site.pixels, (site.batch_size, *site.image_shape), "|u1", device)
+        self._memory = _view(site.memory, (site.batch_size, *site.memory_shape), "<f4", device)
 
     def bind(self, batch: int) -> Enqueue:
         def enqueue() -> None:

@@ -14,35 +14,21 @@ from ...errors import one_line
 from ...model.folder import SPEC, WEIGHTS, ModelFolder
 from ...model.spec import DecoderSpec
 from ...model.tree import Tree
-from .logits import LogitDecisions
+from ..prediction import Prediction
 
 
-class TreeDecisions:
-    """Views of records (batch, `record_size`), laid out as `Record` in csrc/common/result.h."""
-
-    def __init__(self, records: NDArray[np.float32], tree: Tree, greedy: bool) -> None:
-        batch, n, d = len(records), tree.grades, tree.depth
-        head, self.probabilities, self.margins, path, steps = np.split(
-            records, [2, 2 + n, 1 + 2 * n, 1 + 2 * n + d], axis=1
-        )
-        self.greedy = greedy
-        self.grade = head[:, 0].astype(int)  # -1 if a logit wasn't finite.
-        self.confidence = head[:, 1]
-        self.path = path.astype(int)  # (batch, d) positions in `tree.splits`, then -1.
-        self.step_logits, self.step_probabilities = steps.reshape(batch, 2, d, n).swapaxes(0, 1)
-
-    def __len__(self) -> int:
-        return len(self.grade)
-
-
-Decisions = TreeDecisions | LogitDecisions
-
-
-def read_records(records: NDArray[np.float32], folder: ModelFolder, greedy: bool) -> Decisions:
-    """A head with no decoder has its logits for records."""
-    if folder.spec.decoder:
-        return TreeDecisions(records, folder.tree, greedy)
-    return LogitDecisions(records, folder.spec, greedy)
+def read_records(records: NDArray[np.float32], tree: Tree, greedy: bool) -> Prediction:
+    """Views of (batch, `record_size`), laid out as `Record` in csrc/common/result.h."""
+    n, d = tree.grades, tree.depth
+    margins, path, logits = 2 + n, 1 + 2 * n, 1 + 2 * n + d  # Where each starts.
+    return Prediction(
+        walk=records[:, 0].astype(np.intp),
+        confidence=records[:, 1],
+        probabilities=None if greedy else records[:, 2:margins],
+        logits=records[:, logits : logits + d * n].reshape(-1, d, n),
+        path=records[:, path:logits].astype(np.intp),
+        margins=records[:, margins:path],
+    )
 
 
 def record_size(tree: Tree) -> int:
@@ -67,7 +53,7 @@ def native_weights(
 
 
 def folder_weights(folder: ModelFolder, native: Any = _native) -> _native.Weights:
-    spec, tensors = folder.spec, folder.tensors(WEIGHTS)
+    spec, tensors = folder.spec, folder.head_weights
     assert spec.decoder and spec.alpha is not None
     try:
         if f"decoder.layers.{spec.decoder.layers}.norm1.weight" in tensors:

@@ -27,13 +27,15 @@ class Claim:
     def read(self) -> None:
         options, start = self.order.options, time.perf_counter()
         for index, slot in enumerate(self.slots):
+            item = self.order.items[self.first + index]
             try:
-                options.read(self.order.items[self.first + index], slot)
-            except InputError as error:
+                options.read(item, slot)
+            except InputError as found:
+                error = item.blame(found)
                 # A bare copy: the traceback would keep the decoded image alive.
                 self.failures[index] = InputError(str(error), error.code)
-            except BaseException as error:  # It fails this order, and not its neighbours.
-                self.failures[index], self.order.failure = InputError(str(error)), error
+            except BaseException as fault:  # It fails this order, and not its neighbours.
+                self.failures[index], self.order.failure = InputError(str(fault)), fault
         options.clock.add("reading", time.perf_counter() - start)
 
 

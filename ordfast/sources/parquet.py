@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError, one_line
@@ -17,7 +19,7 @@ from .packed import Opener
 if TYPE_CHECKING:
     from pyarrow.parquet import ParquetFile
 
-_ROWS_AT_ONCE = 8
+EXTENSIONS = (".parquet", ".pq")
 _BUFFER_BYTES = 2**20  # Without a buffer, pyarrow reads a row group's whole column at once.
 
 
@@ -50,27 +52,56 @@ def image_column(table: ParquetFile) -> str | None:
 
 
 def _holds_images(table: ParquetFile, column: str) -> bool:
-    for row, (data, path) in enumerate(cells(table, column)):
-        if path or (data and formats.sniff(data[: formats.HEAD_BYTES])):
-            return True
-        if row == _ROWS_AT_ONCE:
-            break
-    return False
+    first = islice(cells(table, column), 8)
+    return any(path or formats.sniff((data or b"")[: formats.HEAD_BYTES]) for data, path in first)
 
 
 def cells(table: ParquetFile, column: str) -> Iterator[tuple[bytes | None, str]]:
     """Each row's bytes, and the path that is stored with them or ""."""
-    for index in range(table.num_row_groups):
-        group = table.metadata.row_group(index)
-        for chunk in map(group.column, range(group.num_columns)):
-            if chunk.path_in_schema in (column, f"{column}.bytes"):
-                check_bytes(chunk.total_uncompressed_size // max(1, group.num_rows))
-        for batch in table.iter_batches(_ROWS_AT_ONCE, [index], [column], use_threads=False):
-            for cell in batch.column(0).to_pylist():
-                if isinstance(cell, dict):
-                    yield cell["bytes"], str(cell.get("path") or "")
-                else:
-                    yield cell, ""
+    for group in range(table.num_row_groups):
+        yield from zip(_data(table, column, group), _paths(table, column, group), strict=True)
+
+
+def _mean_size(table: ParquetFile, column: str, group: int) -> int:
+    about = table.metadata.row_group(group)
+    chunks = map(about.column, range(about.num_columns))
+    ours = (chunk for chunk in chunks if chunk.path_in_schema in (column, f"{column}.bytes"))
+    return sum(chunk.total_uncompressed_size for chunk in ours) // max(1, about.num_rows)
+
+
+def _data(table: ParquetFile, column: str, group: int) -> Iterator[bytes | None]:
+    size = _mean_size(table, column, group)
+    check_bytes(size)
+    rows = max(1, min(64, _BUFFER_BYTES // max(1, size)))
+    for batch in table.iter_batches(rows, [group], [column], use_threads=False):
+        for cell in batch.column(0).to_pylist():
+            yield cell["bytes"] if isinstance(cell, dict) else cell
+
+
+def _paths(table: ParquetFile, column: str, group: int) -> Iterable[str]:
+    found = table.read_row_group(group, [f"{column}.path"], use_threads=False)
+    if not found.num_columns:
+        return repeat("", table.metadata.row_group(group).num_rows)
+    return [str(cell["path"] or "") if cell else "" for cell in found.column(0).to_pylist()]
+
+
+class _Cursor:
+    """Reads a row group's bytes only as far as they are asked for."""
+
+    def __init__(self, data: Iterator[bytes | None]) -> None:
+        self._data = enumerate(data)
+        self._failure = InputError("damaged Parquet file: a row is missing", "corrupt")
+
+    def read(self, wanted: int) -> bytes:
+        try:
+            found = next((cell for cell in self._data if cell[0] == wanted), None)
+        except Exception as error:  # It ends the row group.
+            found, self._failure = None, _as_input_error(error)
+        if found is None:
+            raise InputError(str(self._failure), self._failure.code)
+        if found[1] is None:
+            raise InputError("this row holds no image's bytes")
+        return found[1]
 
 
 def member_name(row: int, path: str) -> str:
@@ -81,7 +112,7 @@ def member_name(row: int, path: str) -> str:
 
 def members(opener: Opener, file_id: str, skipped: Counter[str] | None) -> Iterator[Item]:
     """An item for each row. A table with no images is counted in `skipped`, or else is an error."""
-    read_any = False
+    row = 0
     try:
         with opener() as stream:
             table = open_table(stream)
@@ -91,20 +122,24 @@ def members(opener: Opener, file_id: str, skipped: Counter[str] | None) -> Itera
                 return
             if column is None:
                 raise InputError("no column of this Parquet file holds the bytes of images")
-            for row, (data, path) in enumerate(cells(table, column)):
-                read_any = True
-                name = f"{file_id}/{member_name(row, path)}"
-                if data is None:
-                    yield Item(name, InputError("this row holds no image's bytes"))
-                else:
-                    yield Item(name, data, size=len(data))
+            for group in range(table.num_row_groups):
+                cursor, size = (
+                    _Cursor(_data(table, column, group)),
+                    _mean_size(table, column, group),
+                )
+                for index, path in enumerate(_paths(table, column, group)):
+                    name = f"{file_id}/{member_name(row, path)}"
+                    yield Item(name, fetch=partial(cursor.read, index), size=size)
+                    row += 1
     except Exception as error:
-        yield Item(file_id, as_input_error(error), direct=not read_any, is_container=True)
+        yield Item(file_id, _as_input_error(error), direct=row == 0, is_container=True)
 
 
-def as_input_error(error: Exception) -> InputError:
+def _as_input_error(error: Exception) -> InputError:
     if isinstance(error, InputError):
         return error
+    if isinstance(error, MemoryError):
+        return InputError("it inflates past the memory that there is", "too_large")
     if is_disk_failure(error):
         return unreachable(error)
     return InputError(f"damaged Parquet file: {one_line(error)}", "corrupt")

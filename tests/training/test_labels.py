@@ -9,23 +9,9 @@ from ordfast.train.assessing.protocols import PROTOCOLS
 from ordfast.train.data.labels import read_labels
 from ordfast.train.data.labels.leaks import leaks
 from ordfast.train.data.labels.splits import folds, with_validation
+from support.labels import pairs, read, touch
 
 from ordfast import InputError
-
-
-def touch(*names):
-    for name in names:
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(name)
-
-
-def read(text, **options):
-    Path("labels.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return read_labels("images", "labels.csv", **options)
-
-
-def pairs(dataset):
-    return [(example.path.name, example.grade) for example in dataset.examples]
 
 
 @pytest.mark.parametrize(

@@ -18,10 +18,10 @@ from ordfast.errors import InputError, one_line
 from ordfast.images import formats
 from ordfast.sources import names, parquet
 
+from .dataset import NoGradesError
 from .embedded import EmbeddedImages
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".json", ".xlsx", ".parquet")
-_PARQUET = (".parquet", ".pq")
 _SEPARATORS = "\t;,|"
 _FIRST_LINES = 60  # They decide the separator.
 _NO_VALUE = ("", "nan", "na", "n/a", "null", "#n/a", "<na>")
@@ -66,7 +66,7 @@ def read_sheets(
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise InputError(f"{file} is in a format that ordfast doesn't read: save it as xlsx or CSV")
     with _reading(file):
-        if suffix in _PARQUET:
+        if suffix in parquet.EXTENSIONS:
             return [_parquet(file, embedded, image_column)]
         if suffix in (".xlsx", ".xlsm"):
             return _workbook(file)
@@ -79,7 +79,7 @@ def read_sheets(
 
 def images_inside(file: Path) -> EmbeddedImages:
     embedded = EmbeddedImages()
-    if file.suffix.lower() in _PARQUET:
+    if file.suffix.lower() in parquet.EXTENSIONS:
         with _reading(file):
             _parquet(file, embedded, None)
     return embedded
@@ -193,7 +193,7 @@ def _json(file: Path) -> Sheet:
             except ValueError as error:
                 raise InputError(f"{file}, line {number} isn't JSON") from error
     if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
-        raise InputError(f"{file} must hold an object for each image")
+        raise NoGradesError(f"{file} must hold an object for each image")
     header = list(dict.fromkeys(name for record in records for name in record))
     rows = ([record.get(name) for name in header] for record in records)
     return Sheet(str(file), [Line(0, header), *_numbered(rows)], has_header=True)

@@ -32,6 +32,9 @@ def choose_examples(
             for e in dataset.examples
         ]
         dataset = replace(dataset, examples=examples)
+        found, drawn = len(dataset.split("val")), list(trained.values()).count("val")
+        if name == "val" and 0 < found < drawn:
+            warn(f"only {found:,} of the model's {drawn:,} validation images are in this data")
     examples = dataset.examples if name == "all" else dataset.split(name)
     if not examples:
         known = sorted({example.split for example in dataset.examples if example.split})

@@ -12,7 +12,7 @@ from typing import Literal
 from ordfast.errors import InputError
 
 from .cells import is_blank, is_image_name
-from .dataset import SPLIT_NAMES
+from .dataset import SPLIT_NAMES, NoGradesError
 from .matching import Finder
 from .order import number_in
 
@@ -45,10 +45,6 @@ _SPLIT_FLAG = re.compile(r"(?:is|in|for)?(?P<split>[a-z]+?)(?:set|image|split)?"
 _SAMPLE = 300
 
 Shape = Literal["one", "one-hot", "sides", "votes"]
-
-
-class NoGradesError(InputError):
-    """A table has nothing that could be a column of grades."""
 
 
 def plain(name: str) -> str:
@@ -91,12 +87,12 @@ class Column:
 
     @property
     def is_binary(self) -> bool:
-        return all(value.lower() in _TRUTHS for value in self.distinct)
+        return bool(self.distinct) and all(value.lower() in _TRUTHS for value in self.distinct)
 
     @property
     def counts_rows(self) -> bool:
         first = int(self.values[:1] == ["1"])
-        return len(self.values) > 3 and all(v == str(n) for n, v in enumerate(self.values, first))
+        return len(self.values) > 9 and all(v == str(n) for n, v in enumerate(self.values, first))
 
 
 @dataclass
@@ -114,20 +110,18 @@ class Layout:
 def choose_columns(
     table: str, columns: Sequence[Column], chosen: Mapping[str, str], find: Finder, version: int
 ) -> Layout:
-    named = {role: _named(table, columns, name) for role, name in chosen.items()}
+    unwanted = {role for role in ("split", "subject") if chosen.get(role) == "none"}
+    named = {r: _named(table, columns, name) for r, name in chosen.items() if r not in unwanted}
     free = [c for c in columns if not any(c in taken for taken in named.values())]
     others = {role: named[role][0] for role in ("split", "subject") if role in named}
-    for role in ("split", "subject", "fold", "folder", "rater"):
-        if role not in others and (found := _usual(table, free, role)):
+    flags = {}
+    if "split" not in unwanted:
+        split, flags = _splits(table, free, others.pop("split", None))
+        others |= {"split": split} if split else {}
+    for role in ("subject", "fold", "folder", "rater"):
+        found = [c for c in _usual(table, free, role) if c not in others.values()]
+        if found and role not in (*others, *unwanted):
             others[role] = found[0]
-    free = [column for column in free if column not in others.values()]
-    if "split" not in others and (found := [c for c in free if _holds_splits(c)]):
-        if len(found) > 1:
-            raise _ambiguous(table, "splits", found, "split")
-        others["split"] = found[0]
-    flags = _split_flags([others["split"]] if "split" in others else free)
-    if flags:
-        others.pop("split", None)
     free = [c for c in free if c not in (*others.values(), *flags.values())]
     images = named.get("image") or _images(table, free, others.get("subject"), find)
     free = [column for column in free if column not in images]
@@ -169,22 +163,41 @@ def _usual(table: str, columns: Sequence[Column], role: str) -> list[Column]:
     return [column for column in found if column]
 
 
+def _splits(
+    table: str, columns: Sequence[Column], named: Column | None
+) -> tuple[Column | None, dict[str, Column]]:
+    """A column of the splits' names, or else columns that each mark one split's rows."""
+    if found := [named] if named else _usual(table, columns, "split")[:1]:
+        flags = _split_flags(found)
+        return (None if flags else found[0]), flags
+    if found := [column for column in columns if _holds_splits(column)]:
+        if any(other.values != found[0].values for other in found):
+            raise _ambiguous(table, "splits", found, "split")
+        return found[0], {}
+    flags = _split_flags(columns)
+    # Alone, `test` may be a test's result, and a `valid` that is mostly true is about quality.
+    if len(flags) == 1:
+        [(split, column)] = flags.items()
+        is_most = 2 * sum(map(is_set, column.values)) > len(column.values)
+        if plain(column.name) == "test" or (split == "val" and is_most):
+            flags = {}
+    return None, flags
+
+
 def _holds_splits(column: Column) -> bool:
     """Whatever it is called. A stray value among them is then an error, with its line."""
     splits = [SPLIT_NAMES.get(value.lower()) for value in column.values]
-    return 2 * splits.count(None) < len(splits) and usual_role(column.name) != "label"
+    return "train" in splits and 2 * splits.count(None) < len(splits)
 
 
 def _split_flags(columns: Sequence[Column]) -> dict[str, Column]:
-    """Such as fastai's `is_valid`. A bare `valid` might as well be about the image's quality."""
-    flags = {}
-    for column in columns:
-        found = _SPLIT_FLAG.fullmatch(plain(column.name))
-        if found and found["split"] in SPLIT_NAMES and column.is_binary:
-            is_minority = 2 * sum(map(is_set, column.values)) <= len(column.values)
-            if found["split"] != "valid" or is_minority or len(columns) == 1:
-                flags[SPLIT_NAMES[found["split"]]] = column
-    return flags
+    """Such as fastai's `is_valid`."""
+    return {
+        SPLIT_NAMES[found["split"]]: column
+        for column in columns
+        if (found := _SPLIT_FLAG.fullmatch(plain(column.name))) and found["split"] in SPLIT_NAMES
+        if column.is_binary
+    }
 
 
 def _images(

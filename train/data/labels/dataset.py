@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ordfast.errors import InputError
+
 from .embedded import Embedded
 
 # Of the rules that read labels and draw splits. A run resumes under those that it began with.
@@ -21,6 +23,10 @@ SPLIT_NAMES = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 SPLITS_FILE = "splits.jsonl"
+
+
+class NoGradesError(InputError):
+    """A file is not a table of these images' grades at all."""
 
 
 class Labelled(NamedTuple):

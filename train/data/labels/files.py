@@ -10,10 +10,10 @@ from ordfast.errors import InputError
 
 from . import finding, layouts
 from .cells import images_inside
-from .columns import NoGradesError
-from .dataset import SPLITS_FILE, Account, Example
+from .dataset import SPLITS, SPLITS_FILE, Account, Example, NoGradesError, problem
 from .folders import grade_folders, read_folders, split_in, with_folder_splits
 from .matching import Finder, Images, match
+from .order import key
 from .table import Table, read_table
 
 FOLDERS = "folders"  # As the column of labels, it means the class folders.
@@ -28,6 +28,7 @@ class Reader:
     account: Account = field(default_factory=Account)
     files: list[Path] = field(default_factory=list)  # Those that were read.
     has_votes: bool = False
+    guessed: str | None = None  # The column of grades, if its name doesn't say that it is.
 
     @property
     def root(self) -> Path:
@@ -37,7 +38,7 @@ class Reader:
         if not labels and self.data.is_dir():
             return self._folder()
         files = [f for path in labels or [self.data] for f in self._files_at(path)]
-        examples = self._files(files)
+        examples = self._files(files, named=files == list(labels))
         if len(files) == 1 and split_in(files[0].stem) == "train" and not examples[0].split:
             for other in finding.tables_in(files[0].parent):
                 same = finding.family_of(other) == finding.family_of(files[0])
@@ -73,26 +74,33 @@ class Reader:
             return self._class_folders()
         if files := self._certain_files(self.data):
             return self._files(files)
-        tables = finding.tables_in(self.data)
-        lone = tables if len(tables) == 1 else []
-        files = self._likely_files(self.data)
+        tables = [t for t in finding.tables_in(self.data) if t.suffix not in (".txt", ".json")]
         if self.columns or len(grade_folders(self.data)) < 2:
-            if files or lone or self.columns:
-                return self._files(files or lone or self._files_at(self.data))
-        elif files:
-            try:
-                return self._files(files, beside_folders=True)
-            except NoGradesError:
-                self.account = Account()
-            except InputError as error:
-                hint = f"To take the grades from the folders, pass --label-column {FOLDERS}"
-                raise InputError(f"{error}. {hint}", error.code) from error
-        for table in (files or tables)[:3]:
-            if table.suffix not in (".txt", ".json") or files:
-                self.account.problems.append(
-                    f"the grades are the folders' names; if {table} has them, name it with --labels"
-                )
+            files = self._likely_files(self.data) or (tables if len(tables) == 1 else [])
+            if files or self.columns:
+                return self._files(files or self._files_at(self.data))
+            return self._class_folders()
+        try:
+            if files := self._likely_files(self.data):
+                return self._in_place_of_folders(files)
+        except NoGradesError:
+            self.account = Account()
+        except InputError as error:
+            hint = f"To take the grades from the folders, pass --label-column {FOLDERS}"
+            raise InputError(f"{error}. {hint}", error.code) from error
+        what = "tables that aren't read; if one holds the grades or splits, name it with --labels"
+        self.account.problems += problem(what, files or tables)
         return self._class_folders()
+
+    def _in_place_of_folders(self, files: list[Path]) -> list[Example]:
+        """A column that isn't named for grades replaces class folders only if it repeats them."""
+        examples = self._files(files)
+        pairs = {(key(example.grade), key(example.path.parent.name)) for example in examples}
+        if not self.guessed or all(label == folder for label, folder in pairs):
+            return examples
+        if len(pairs) == len(dict(pairs)) == len({folder for _, folder in pairs}):
+            raise NoGradesError("it only numbers the folders")
+        raise InputError(f"if the grades are in {files[0]}, pass --label-column {self.guessed!r}")
 
     def _class_folders(self) -> list[Example]:
         examples, problems = read_folders(layouts.class_folders(self.data))
@@ -101,43 +109,36 @@ class Reader:
         self.account.problems += problems
         return examples
 
-    def _files(self, files: list[Path], *, beside_folders: bool = False) -> list[Example]:
+    def _files(self, files: list[Path], *, named: bool = False) -> list[Example]:
+        """`named` files are the user's choice, so none of them is passed over."""
         images, examples = Images(self.root), []
         if self.data.is_file() and self.data not in files:
             images.embedded = images_inside(self.data)
-        splits = [finding.split_of(file) for file in files]
-        if len(set(splits)) < 2:
-            splits = [None] * len(files)
-        elif None in splits:
-            unnamed = files[splits.index(None)]
-            raise InputError(f"{unnamed} needs train, val or test in its name, as the others have")
-        descriptions = []
-        for file, split in zip(files, splits, strict=True):
+        descriptions: list[str] = []
+        for file, split in _with_splits(files):
             find = Finder(images, self._bases(file, len(files)))
             try:
                 table = self._table(file, find)
-            except NoGradesError as error:
-                if split != "test":  # A competition's test file has no grades.
+                if descriptions and table.guessed and not self.guessed:
+                    raise NoGradesError(f"{file} lacks the other files' column of grades")
+            except InputError as error:
+                if named or split != "test":  # A competition's test file has no grades.
                     raise
-                self.account.notes.append(f"Passed over: {error}")
+                self.account.problems.append(f"the test file is passed over: {error}")
                 continue
-            if beside_folders and table.guessed:
-                raise InputError(
-                    f"if the grades are in {file}, pass --label-column {table.guessed!r}"
-                )
             rows = [row._replace(split=row.split or split) for row in table.rows]
             examples += match(rows, find, self.account)
-            descriptions.append(
-                f"Labels{f' for {split}' if split else ''} from {table.description}"
-            )
+            whose = f"Labels for {split}" if split else "Labels"
+            descriptions.append(f"{whose} from {table.description}")
             self.has_votes = self.has_votes or table.has_votes
+            self.guessed = table.guessed
         if len(descriptions) > 4:
             descriptions[3:] = [f"Labels from {len(descriptions) - 3:,} more files"]
         self.account.notes[:0] = descriptions
         self.files = files
         if not examples:
             start = f"{files[0]} labels no image under {self.root}"
-            raise InputError("; ".join([start, *self.account.problems]))
+            raise NoGradesError("; ".join([start, *self.account.problems]))
         return with_folder_splits(_folds_from_zero(examples), self.root)
 
     def _bases(self, file: Path, count: int) -> list[Path]:
@@ -150,6 +151,16 @@ class Reader:
         if layouts.is_special(file):
             return Table(list(layouts.read_layout(file, self.votes)), str(file))
         return read_table(file, self.columns, find, self.account, self.version)
+
+
+def _with_splits(files: list[Path]) -> Sequence[tuple[Path, str | None]]:
+    """Files give splits by their names if they name several. Training's come first."""
+    splits = {file: finding.split_of(file) for file in files}
+    if len(set(splits.values())) < 2:
+        return [(file, None) for file in splits]
+    if unnamed := [file for file, split in splits.items() if not split]:
+        raise InputError(f"{unnamed[0]} needs train, val or test in its name, as the others have")
+    return [(file, split) for split in SPLITS for file in splits if splits[file] == split]
 
 
 def _folds_from_zero(examples: list[Example]) -> list[Example]:

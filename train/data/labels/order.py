@@ -56,7 +56,12 @@ def _first_numbers(keys: Sequence[str]) -> list[float]:
     if all(doubtful):
         doubtful = [False] * len(keys)
     has_plus = any(re.search(r"\+\d", name) for name in keys)
-    if (any(doubtful) and not has_plus) or any(map(_NOT_ONE_NUMBER.match, keys)):
+    if any(doubtful) and not has_plus:
+        return []
+    if all(number and number["minus"] and number.start() for number in found):
+        return []  # `grade -1, grade -2`
+    endings = {number.string[number.end() :] for number in found if number}
+    if len(endings) > 1 and any(map(_NOT_ONE_NUMBER.match, keys)):
         return []
     return [
         -float(number["digits"]) if number["minus"] or signed else float(number["digits"])

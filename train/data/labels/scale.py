@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import re
 import statistics
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -20,6 +21,7 @@ from .order import in_order, key, number_in
 
 Grades = Sequence[object] | Mapping[Any, object]
 _NO_GRADE_CODES = {"-1", "-9", "-99", "-999", "-9999", "99", "999", "9999"}
+_CELL_ERROR = re.compile(r"#\D[^\s]*[!?]|##+|Err:\d+")
 _MANY_GRADES = 21  # 0 to 10 in halves.
 
 
@@ -52,7 +54,8 @@ def asked_for(
         split = [[entry] if literal else entry.split("=", 1) for entry in entries]
         pairs = [(parts[0], parts[-1]) for parts in split]
     scale.grades = [name for name, _ in groupby(name.strip() for _, name in pairs)]
-    scale.names = {key(label): name.strip() for label, name in pairs if label != name}
+    if any(label != name for label, name in pairs):
+        scale.names = {key(label): name.strip() for label, name in pairs}
     for listed in ([label for label, _ in pairs], scale.grades):
         if len(set(map(key, listed)) - {""}) < len(listed):
             raise InputError(f"each grade needs a name of its own: {','.join(listed)}")
@@ -72,12 +75,19 @@ def for_model(scale: Scale, model: ModelSpec, labels: set[str], *, as_trained: b
         edges = parse_bins(list(kept["bins"])) if "bins" in kept else None
     except (AttributeError, TypeError, InputError) as error:
         raise InputError("the model's record of how it read labels is damaged") from error
-    are_scores = any(number_in(label) is not None for label in labels) and not scale.names
-    # A count of bins means the model's edges, not new ones from other images.
-    if edges and (scale.bins == len(grades) or (scale.bins is None and are_scores)):
+    if edges and scale.bins == len(grades):  # The model's edges, not new ones from other images.
         scale = replace(scale, bins=edges)
-    if scale.grades is None:
-        scale = replace(scale, names={k: v for k, v in names.items() if v in grades})
+    if scale.grades is None and scale.bins is None:
+        keys, own = set(map(key, labels)), set(map(key, grades))
+        are_scores = bool(edges) and any(number_in(label) is not None for label in labels)
+        is_shifted = bool(keys & own & names.keys()) and bool(keys & own - names.keys())
+        if (are_scores and keys <= own) or is_shifted:
+            raise InputError(
+                "these labels could be the model's grades, or labels like those that it trained "
+                f"on: pass --grades {','.join(grades)}, or training's own --bins or --grades"
+            )
+        names = {label: name for label, name in names.items() if name in grades}
+        scale = replace(scale, names=names, bins=edges if are_scores else None)
     return replace(scale, grades=grades, ignore=scale.ignore or ignore)
 
 
@@ -132,6 +142,8 @@ def _no_grade_codes(found: set[str], scale: Scale) -> list[str]:
     codes = found & _NO_GRADE_CODES
     if scale.grades is not None and scale.bins is None:
         return sorted(codes - set(map(key, scale.grades)) - scale.names.keys())
+    if isinstance(scale.bins, list) and scale.bins[0] < 0:
+        return []
     rest = [number_in(label) for label in found - codes]
     numbers = [number for number in rest if number is not None]
     if not numbers:
@@ -159,6 +171,11 @@ def _from_labels(
     found: dict[str, str] = {}
     for label in labels:
         found.setdefault(key(label), label if numbers[label] is None else key(label))
+    if errors := [example for example in examples if _CELL_ERROR.fullmatch(example.grade)]:
+        raise InputError(
+            f"{errors[0].where}: {errors[0].grade[:40]} is a spreadsheet's error and not a grade: "
+            "mend it, or leave it out with --ignore"
+        )
     if len(found) < 2:
         raise InputError(f"there is only one grade, {labels[0]}: is --labels missing?")
     words = [example for example in examples if numbers[example.grade] is None]
@@ -172,12 +189,6 @@ def _from_labels(
     try:
         grades = in_order(list(found.values()))
     except InputError:
-        errors = [example for example in words if example.grade.startswith("#")]
-        if errors and len(errors) < len(examples) / 2:
-            raise InputError(
-                f"{errors[0].where}: {errors[0].grade[:40]} is a spreadsheet's error and not a "
-                "grade: mend it, or leave it out with --ignore"
-            ) from None
         if words and len(words) < len(examples) / 2:
             raise _not_a_number(words[0]) from None
         raise

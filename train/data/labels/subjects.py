@@ -109,12 +109,21 @@ def _from_folders(examples: Sequence[Example], root: Path, *, asked: bool) -> _S
     for level in range(max(map(len, paths))):
         found = [parts[level] if level < len(parts) else None for parts in paths]
         count = len(set(found) - {None})
-        graded = {(folder, e.grade) for folder, e in zip(found, examples, strict=True) if folder}
-        of_grades = len(graded) == count == len({grade for _, grade in graded})
         of_batches = count < _MANY_FOLDERS and len(examples) > _LARGE_FOLDER * count
-        if count >= _FEWEST_FOLDERS and not of_grades and not of_batches:
+        if count >= _FEWEST_FOLDERS and not of_batches and not _are_grades(found, examples):
             return found
     return [parts[-1] if asked and parts else None for parts in paths]
+
+
+def _are_grades(folders: _Subjects, examples: Sequence[Example]) -> bool:
+    """True if nearly all of a folder's images have one label, and it is another in each folder."""
+    labels: dict[str, Counter[str]] = defaultdict(Counter)
+    for folder, example in zip(folders, examples, strict=True):
+        if folder:
+            labels[folder][example.grade] += 1
+    usual = dict(counts.most_common(1)[0] for counts in labels.values())
+    total = sum(counts.total() for counts in labels.values())
+    return len(usual) == len(labels) and sum(usual.values()) >= 0.7 * total
 
 
 def _names_cross(examples: Sequence[Example], named: _Subjects, folders: _Subjects) -> bool:

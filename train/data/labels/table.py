@@ -13,14 +13,13 @@ from .cells import Line, Sheet, is_blank, is_image_name, read_sheets, unclosed_q
 from .columns import (
     Column,
     Layout,
-    NoGradesError,
     choose_columns,
     is_set,
     plain,
     side_in,
     usual_role,
 )
-from .dataset import SPLIT_NAMES, Account, Labelled
+from .dataset import Account, Labelled, NoGradesError
 from .folders import split_in
 from .matching import Finder
 from .order import key, number_in
@@ -101,10 +100,13 @@ def _check_quotes(sheet: Sheet, find: Finder) -> None:
     if not sheet.separator:
         return
     for line in sheet.lines:
-        for inner in (inner for cell in line.cells for inner in cell.split("\n")[1:]):
-            cells = [cell.strip(' "') for cell in inner.split(sheet.separator)]
-            if len(cells) > 1 and any(find(cell).paths for cell in cells):
-                raise unclosed_quote(sheet.where(line))
+        inner = (text for cell in line.cells for text in cell.split("\n")[1:])
+        rows = [[cell.strip(' "') for cell in text.split(sheet.separator)] for text in inner]
+        rows = [cells for cells in rows if len(cells) > 1]
+        are_alike = len(rows) > 2 and len({len(cells) for cells in rows}) == 1
+        are_wide = are_alike and len(rows[0]) >= len(line.cells)
+        if are_wide or any(find(cell).paths for cells in rows for cell in cells):
+            raise unclosed_quote(sheet.where(line))
 
 
 def _is_header(cells: Sequence[str], chosen: Mapping[str, str]) -> bool:
@@ -139,7 +141,7 @@ def _header_and_body(
 
 
 def _is_row(lines: Sequence[Line], index: int, find: Finder) -> bool:
-    """It names an image or, if its image is missing, it is like the row below, cell for cell."""
+    """It names an image or, if its image is missing, it ends as the rows below do."""
     cells = lines[index].cells
     if any(map(is_image_name, cells)):
         return True
@@ -150,9 +152,8 @@ def _is_row(lines: Sequence[Line], index: int, find: Finder) -> bool:
     below = [line.cells for line in lines[index + 1 : index + 200] if line.cells != cells]
     if not below or len(below[0]) != len(cells):
         return False
-    numbers = [[number_in(cell) is not None for cell in row] for row in (cells, below[0])]
     repeated = any(cells[-1] and cells[-1] == row[-1] for row in below)
-    return repeated or (numbers[0][-1] and numbers[1][-1])
+    return repeated or None not in (number_in(cells[-1]), number_in(below[0][-1]))
 
 
 def _labelled(layout: Layout, index: int, where: str, find: Finder) -> Iterator[Labelled]:
@@ -180,9 +181,9 @@ def _split(layout: Layout, cell: str | None, index: int, where: str) -> str | No
             raise InputError(f"{where} is in both {marked[0]} and {marked[1]}")
         rest = next((s for s in ("train", "test", "val") if s not in layout.flags), "train")
         return marked[0] if marked else rest
-    if cell is not None and cell.lower() not in SPLIT_NAMES:
+    if cell is not None and not split_in(cell):
         raise InputError(f"{where}: the split {cell[:40]!r} isn't train, val or test")
-    return cell and SPLIT_NAMES[cell.lower()]
+    return cell and split_in(cell)
 
 
 def _names_and_grades(

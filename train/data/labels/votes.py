@@ -45,6 +45,6 @@ def one_grade_each(
         if torn:
             account.notes.append(f"{len(torn):,} images whose votes differ get the {votes} one")
         settled = {path: grades[VOTES[votes](found)] for path, found in given.items()}
-    return list(
-        dict.fromkeys(replace(e, grade=settled[e.path]) for e in examples if e.path in settled)
-    )
+    graded = [replace(e, grade=settled[e.path]) for e in examples if e.path in settled]
+    # The rows of one image's votes may differ in other cells too.
+    return list({(e.path, e.split) if votes else e: e for e in graded}.values())

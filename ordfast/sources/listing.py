@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from ..errors import InputError
 from ..images import formats
 from ..images.files import open_file, unreachable
-from . import folders, names, packed
+from . import folders, names, packed, parquet
 from .item import Item
 
 if TYPE_CHECKING:
@@ -85,6 +85,10 @@ class Sources:
         name = names.path_id(path) if key is None else key
         if os.path.isdir(path):
             yield from self._folder(path, key)
+        elif names.extension(path) in parquet.EXTENSIONS:
+            if self._is_new(os.path.realpath(path)):
+                opener = partial(packed.open_local, path)
+                yield from parquet.members(opener, name, None if direct else self.skipped)
         elif kind := _archive_kind(path, direct):
             if self._is_new(os.path.realpath(path)):
                 opener = partial(packed.open_local, path)

@@ -66,7 +66,7 @@ def members(kind: str, opener: Opener, archive_id: str, skipped: Counter[str]) -
                     yield Item(f"{archive_id}/{ids.of(name)}", fetch=fetch, size=size, stamp=stamp)
     except Exception as error:
         what = f"the rest of the {kind} can't be read" if read_any else f"not a readable {kind}"
-        yield Item(archive_id, _as_input_error(error, what), direct=not read_any, is_container=True)
+        yield Item(archive_id, as_input_error(error, what), direct=not read_any, is_container=True)
 
 
 class _Ids:
@@ -111,10 +111,10 @@ def _guarded(read: _Reader, count: int) -> bytes:
     try:
         return read(count)
     except Exception as error:
-        raise _as_input_error(error, "damaged in the archive") from error
+        raise as_input_error(error, "damaged in the archive") from error
 
 
-def _as_input_error(error: Exception, what: str) -> InputError:
+def as_input_error(error: Exception, what: str) -> InputError:
     if isinstance(error, InputError):
         return error
     if isinstance(error, MemoryError):

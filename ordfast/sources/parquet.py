@@ -8,18 +8,18 @@ from functools import partial
 from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any
 
-from ..errors import InputError, one_line
+from ..errors import InputError
 from ..images import formats
-from ..images.files import is_disk_failure, unreachable
 from ..images.limits import check_bytes
 from . import names
 from .item import Item
-from .packed import Opener
+from .packed import Opener, as_input_error
 
 if TYPE_CHECKING:
     from pyarrow.parquet import ParquetFile
 
 EXTENSIONS = (".parquet", ".pq")
+_DAMAGED = "damaged Parquet file"
 _BUFFER_BYTES = 2**20  # Without a buffer, pyarrow reads a row group's whole column at once.
 
 
@@ -90,13 +90,13 @@ class _Cursor:
 
     def __init__(self, data: Iterator[bytes | None]) -> None:
         self._data = enumerate(data)
-        self._failure = InputError("damaged Parquet file: a row is missing", "corrupt")
+        self._failure = InputError(f"{_DAMAGED}: a row is missing", "corrupt")
 
     def read(self, wanted: int) -> bytes:
         try:
             found = next((cell for cell in self._data if cell[0] == wanted), None)
         except Exception as error:  # It ends the row group.
-            found, self._failure = None, _as_input_error(error)
+            found, self._failure = None, as_input_error(error, _DAMAGED)
         if found is None:
             raise InputError(str(self._failure), self._failure.code)
         if found[1] is None:
@@ -114,7 +114,7 @@ def members(opener: Opener, file_id: str, skipped: Counter[str] | None) -> Itera
     """An item for each row. A table with no images is counted in `skipped`, or else is an error."""
     row = 0
     try:
-        with opener() as stream:
+        with opener() as (stream, _):
             table = open_table(stream)
             column = image_column(table)
             if column is None and skipped is not None:
@@ -132,14 +132,4 @@ def members(opener: Opener, file_id: str, skipped: Counter[str] | None) -> Itera
                     yield Item(name, fetch=partial(cursor.read, index), size=size)
                     row += 1
     except Exception as error:
-        yield Item(file_id, _as_input_error(error), direct=row == 0, is_container=True)
-
-
-def _as_input_error(error: Exception) -> InputError:
-    if isinstance(error, InputError):
-        return error
-    if isinstance(error, MemoryError):
-        return InputError("it inflates past the memory that there is", "too_large")
-    if is_disk_failure(error):
-        return unreachable(error)
-    return InputError(f"damaged Parquet file: {one_line(error)}", "corrupt")
+        yield Item(file_id, as_input_error(error, _DAMAGED), direct=row == 0, is_container=True)

@@ -85,6 +85,7 @@ def with_copies():
     """Twenty sets of three files. In each, a copy joins two subjects."""
     for n in range(20):
         touch(f"data/{n % 2}/{n}_left.png", f"data/{n % 2}/{n}_right.png")
+    for n in range(20):
         shutil.copy(f"data/{n % 2}/{n}_left.png", f"data/{n % 2 if n else 1}/{n}_again.png")
 
 

@@ -45,7 +45,7 @@ SHAPES = {
     "no-header-and-bare-numbers": ("", "{n},{g}"),
     "no-header-and-grade-first": ("", "{g};{n}.jpg"),
     "no-header-and-a-row-id": ("", "{row}\t{n}.jpg\t{g}"),
-    "no-header-and-a-missing-first-image": ("gone,1", "{n},{g}"),
+    "no-header-and-a-missing-first-image": ("999,1", "{n},{g}"),
     "spaces": ("", "{n}.jpg  {g}"),
     "spaces-and-a-header": ("image label", "{n}.jpg {g}"),
     "one-hot": ("filename, 0, 1, 2", "{n}.jpg,{hot}"),

@@ -269,7 +269,8 @@ def _labels(table: str, columns: Sequence[Column]) -> tuple[list[Column], bool]:
     columns = [column for column in columns if _could_be_grades(column)]
     telling = [column for column in columns if _LABEL_WORDS & set(words_in(column.name))]
     raters = [c for c in columns if set(words_in(c.name)) & set(_USUAL["rater"])]
-    if pair := _left_and_right(telling):
+    sides = [c for c in columns if set(words_in(c.name)) <= {*_SIDES, "eye", "knee"}]
+    if pair := _left_and_right(telling or sides):
         return pair, False
     if len(telling) == 1 and telling[0] not in (*binary, *raters):
         return telling, False

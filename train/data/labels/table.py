@@ -141,19 +141,23 @@ def _header_and_body(
 
 
 def _is_row(lines: Sequence[Line], index: int, find: Finder) -> bool:
-    """It names an image or, if its image is missing, it ends as the rows below do."""
+    """It names an image where the rows below do or, if that is missing, it looks like them."""
     cells = lines[index].cells
     if any(map(is_image_name, cells)):
         return True
     if any(usual_role(cell) == "image" for cell in cells):
         return False
-    if any(find(cell).paths for cell in cells):
+    below = [line.cells for line in lines[index + 1 : index + 100] if line.cells != cells]
+    columns = [{row[n] for row in (cells, *below) if n < len(row)} for n in range(len(cells))]
+    hits = [sum(bool(find(cell).paths) for cell in column) for column in columns]
+    if any(find(cell).paths for cell, count in zip(cells, hits, strict=True) if count == max(hits)):
         return True
-    below = [line.cells for line in lines[index + 1 : index + 200] if line.cells != cells]
-    if not below or len(below[0]) != len(cells):
-        return False
-    repeated = any(cells[-1] and cells[-1] == row[-1] for row in below)
-    return repeated or None not in (number_in(cells[-1]), number_in(below[0][-1]))
+
+    def digits(row: Sequence[str]) -> list[bool]:
+        return [any(map(str.isdigit, cell)) for cell in row]
+
+    alike = [row for row in below if digits(row) == digits(cells)]
+    return any(row[-1] == cells[-1] or number_in(cells[-1]) is not None for row in alike)
 
 
 def _labelled(layout: Layout, index: int, where: str, find: Finder) -> Iterator[Labelled]:

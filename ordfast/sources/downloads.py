@@ -80,9 +80,9 @@ class RemoteArchive:
 
     @contextmanager
     def open(self) -> Iterator[tuple[IO[bytes], int | None]]:
-        """By ranges, or else as one stream. A zip's directory is at its end, so that is saved."""
+        """By ranges, or else as one stream. Only a tar can be read in order: others are saved."""
         store, url = _store(self._url), self._url
-        if s3.is_s3(url) or self._kind == "zip":
+        if s3.is_s3(url) or self._kind != "tar":
             first = wait(retried(functools.partial(_try_a_range, store, url)))
             if first.whole_size is not None:
                 yield io.BufferedReader(_Ranges(store, url, first), _BLOCK), first.whole_size
@@ -91,7 +91,7 @@ class RemoteArchive:
         self.is_framed = body.is_framed
         with ExitStack() as stack:
             stream: IO[bytes] = stack.enter_context(io.BufferedReader(_Stream(body), _PIECE))
-            if self._kind == "zip":
+            if self._kind != "tar":
                 try:
                     saved = stack.enter_context(tempfile.TemporaryFile())
                     shutil.copyfileobj(stream, saved, _PIECE)

@@ -85,7 +85,7 @@ class Sources:
         name = names.path_id(path) if key is None else key
         if os.path.isdir(path):
             yield from self._folder(path, key)
-        elif names.extension(path) in parquet.EXTENSIONS:
+        elif parquet.is_parquet(path):
             if self._is_new(os.path.realpath(path)):
                 opener = partial(packed.open_local, path)
                 yield from parquet.members(opener, name, None if direct else self.skipped)

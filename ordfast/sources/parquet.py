@@ -18,9 +18,12 @@ from .packed import Opener, as_input_error
 if TYPE_CHECKING:
     from pyarrow.parquet import ParquetFile
 
-EXTENSIONS = (".parquet", ".pq")
 _DAMAGED = "damaged Parquet file"
 _BUFFER_BYTES = 2**20  # Without a buffer, pyarrow reads a row group's whole column at once.
+
+
+def is_parquet(name: str) -> bool:
+    return names.extension(name) in (".parquet", ".pq")
 
 
 def open_table(stream: Any) -> ParquetFile:
@@ -127,9 +130,10 @@ def members(opener: Opener, file_id: str, skipped: Counter[str] | None) -> Itera
                     _Cursor(_data(table, column, group)),
                     _mean_size(table, column, group),
                 )
+                stamp = str(table.metadata.row_group(group).total_byte_size)
                 for index, path in enumerate(_paths(table, column, group)):
                     name = f"{file_id}/{member_name(row, path)}"
-                    yield Item(name, fetch=partial(cursor.read, index), size=size)
+                    yield Item(name, fetch=partial(cursor.read, index), size=size, stamp=stamp)
                     row += 1
     except Exception as error:
         yield Item(file_id, as_input_error(error, _DAMAGED), direct=row == 0, is_container=True)

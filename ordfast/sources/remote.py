@@ -9,7 +9,7 @@ from functools import partial
 
 from ..errors import InputError
 from ..images.limits import MAX_BYTES
-from . import names, packed, s3
+from . import names, packed, parquet, s3
 from .cut_short import as_cut_short
 from .downloads import Download, RemoteArchive
 from .item import Content, Item
@@ -39,8 +39,8 @@ class Remote:
         elif self._repeat_named or self._is_new_name(url):
             name = names.printable(url) if key is None else key
             path = s3.split(url)[1] if s3.is_s3(url) else url.partition("?")[0].partition("#")[0]
-            if kind := packed.kind_by_name(path):
-                yield from self._archive(url, kind, name)
+            if kind := _container_kind(path):
+                yield from self._archive(url, kind, name, direct=True)
             else:
                 yield Item(name, fetch=Download(url), direct=True)
 
@@ -59,9 +59,13 @@ class Remote:
         places = (pattern.below_match(key) for pattern in self._listed if pattern.bucket == bucket)
         return any(below is not None and not _reason_by_name(key, below) for below in places)
 
-    def _archive(self, url: str, kind: str, name: str) -> Iterator[Item]:
+    def _archive(self, url: str, kind: str, name: str, *, direct: bool) -> Iterator[Item]:
         archive = RemoteArchive(url, kind)
-        for item in packed.members(kind, archive.open, name, self._skipped):
+        if kind == "parquet":
+            items = parquet.members(archive.open, name, None if direct else self._skipped)
+        else:
+            items = packed.members(kind, archive.open, name, self._skipped)
+        for item in items:
             if not archive.is_framed and isinstance(item.content, InputError):
                 item.content = as_cut_short(item.content)
             elif not archive.is_framed and item.fetch:
@@ -86,9 +90,9 @@ class Remote:
                 name = names.printable(url if key is None else f"{key}/{inside}")
                 if reason := _reason_by_name(path, below):
                     self._skipped[reason] += 1
-                elif kind := packed.kind_by_name(path):
+                elif kind := _container_kind(path):
                     yield from ahead.rest()
-                    yield from self._archive(url, kind, name)
+                    yield from self._archive(url, kind, name, direct=False)
                 else:
                     item = Item(name, fetch=Download(url, size), size=min(size, MAX_BYTES))
                     item.stamp = f"{size} {entry.get('ETag')}"
@@ -106,11 +110,15 @@ class Remote:
             raise failure("nothing matches it" if pattern.parts else "no key starts with it")
 
 
+def _container_kind(path: str) -> str | None:
+    return "parquet" if parquet.is_parquet(path) else packed.kind_by_name(path)
+
+
 def _reason_by_name(key: str, below: str) -> str | None:
     """Why a listing skips an object unread. `below` is the part of its key that wasn't matched."""
     if any(names.is_hidden(part) for part in (*below.split("/"), key.rpartition("/")[2])):
         return "hidden"
-    if packed.kind_by_name(key):
+    if _container_kind(key):
         return names.kind_of(key) if below else None
     return names.kind_of(key) if names.is_seldom_an_image(key) else None
 

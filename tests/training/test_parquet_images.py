@@ -1,6 +1,7 @@
 """Parquet files with the images inside, for training and for grading."""
 
 import json
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pyarrow.parquet
@@ -8,6 +9,7 @@ import pytest
 from ordfast.train.data.labels import read_labels
 from support.commands import rows_of
 from support.labels import disc_bytes, write_shard
+from support.servers import serving
 from support.tasks import TINY_FLAGS
 from typer.testing import CliRunner
 
@@ -35,6 +37,13 @@ def test_rows_that_are_passed_over_dont_shift_the_others():
     items = enumerate(Sources().expand("a.parquet"))
     taken = {n: item.taken().content for n, item in items if n in (2, 3, 8)}
     assert taken == {n: disc_bytes(n % 3, n) for n in (2, 3, 8)}
+
+
+def test_a_file_on_a_server():
+    write_shard("a.parquet", range(3))
+    with serving(ThreadingHTTPServer(("127.0.0.1", 0), SimpleHTTPRequestHandler)) as site:
+        found = {item.id: item.readable() for item in Sources().expand(f"{site}/a.parquet")}
+    assert found == {f"{site}/a.parquet/{n}/{n}.png": disc_bytes(n, n) for n in range(3)}
 
 
 def test_a_bad_row_or_row_group_costs_only_itself(grader):

@@ -66,7 +66,7 @@ def read_sheets(
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise InputError(f"{file} is in a format that ordfast doesn't read: save it as xlsx or CSV")
     with _reading(file):
-        if suffix in parquet.EXTENSIONS:
+        if parquet.is_parquet(file.name):
             return [_parquet(file, embedded, image_column)]
         if suffix in (".xlsx", ".xlsm"):
             return _workbook(file)
@@ -79,7 +79,7 @@ def read_sheets(
 
 def images_inside(file: Path) -> EmbeddedImages:
     embedded = EmbeddedImages()
-    if file.suffix.lower() in parquet.EXTENSIONS:
+    if parquet.is_parquet(file.name):
         with _reading(file):
             _parquet(file, embedded, None)
     return embedded

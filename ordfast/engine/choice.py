@@ -22,8 +22,6 @@ BACKENDS = ("auto", "openvino", "tensorrt", "torch")
 PRECISIONS = ("auto", "fp32", "bf16", "fp16", "int8")
 DEVICE = re.compile(r"auto|cpu|cuda(:\d{1,3})?")
 
-_CPU_BATCH = 8
-
 Maker = Callable[[], Engine]
 
 
@@ -119,7 +117,9 @@ def _cpu_engine(request: Request, precision: str) -> Engine:
     folder = request.folder
     head = CpuHead(folder, precision) if folder.spec.decoder else LogitsHead(folder)
     threads = "1 thread" if request.threads == 1 else f"{request.threads} threads"
-    encoder, batch_size = _cpu_encoder(request, precision), request.batch_size or _CPU_BATCH
+    encoder = _cpu_encoder(request, precision)
+    # Python's work is mostly by the batch, and it shows beside an encoder of small images.
+    batch_size = request.batch_size or (32 if folder.spec.preprocessing.size <= 64 else 8)
     return Engine(encoder, head, batch_size, f"{instruction_set()}, {threads}")
 
 

@@ -38,8 +38,6 @@ class Scheduler:
         self._engine: Engine | None = engine
         self._threads, self._slots = threads, engine.accelerator_slots
         self.batch_size = engine.batch_size
-        # How many items a caller should have waiting, to keep every thread and slot busy.
-        self.appetite = max(3 * (self._slots or threads) * self.batch_size, 4 * threads)
         self._changed = threading.Condition()  # Over all that follows.
         self._orders: deque[Order] = deque()
         self._waiting: Counter[Wanted] = Counter()  # Items that no reader has claimed.
@@ -62,6 +60,12 @@ class Scheduler:
         if self._engine is None:
             raise OrdfastError(_CLOSED)
         return self._engine
+
+    def appetite(self, order_size: int) -> int:
+        """How many items a caller should have on their way, to keep every thread and slot busy."""
+        if self._slots:
+            return max(3 * self._slots * self.batch_size, 4 * self._threads)
+        return self._threads * max(24, 3 * order_size)
 
     def submit(self, order: Order) -> None:
         """Queue an order. One whose only item is a download joins the queue when that ends."""

@@ -27,8 +27,9 @@ def in_order(
 
     A source that `may_block` is read on a thread of its own, so that it holds back no part.
     """
-    window = _Window(max(_FEWEST_IN_FLIGHT, scheduler.appetite))
-    orders = _orders(scheduler, items, options, 1 if may_block else scheduler.batch_size)
+    order_size = 1 if may_block else scheduler.batch_size
+    window = _Window(max(_FEWEST_IN_FLIGHT, scheduler.appetite(order_size)))
+    orders = _orders(scheduler, items, options, order_size)
     try:
         if may_block:
             context = contextvars.copy_context()

@@ -190,3 +190,10 @@ def test_a_cgroup_bounds_the_memory(tmp_path, group, file):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert memory_limit(tmp_path) == 2**20
+
+
+def test_a_long_job_of_small_images_gets_the_bits_of_a_short_one(model):
+    pixels = np.stack([picture(seed, (48, 48)) for seed in range(7)])
+    with ordfast.load(model, device="cpu", backend="openvino", threads=2) as grader:
+        want = [row.probabilities for row in grader.predict(pixels)]
+        assert [row.probabilities for row in grader.predict([pixels] * 100)] == want * 100

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import functools
 import importlib
+import itertools
 import queue
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 
-from ...errors import BackendError, one_line
+from ...errors import BackendError, OrdfastError, one_line
 from ...images import Pixels
 from ...model.folder import ENCODER, INT8_GRAPH, INT8_WEIGHTS, SPEC, ModelFolder
 from ..prediction import Memory
@@ -25,6 +26,7 @@ from .memory_node import Step, find_memory
 from .openvino_rewrites import rewrite
 
 _CONVERTER = "openvino.tools.ovc"
+_GROUP, _SMALL_SIDE, _BATCHES_BEFORE_GROUPING = 8, 96, 32
 _import_lock = threading.Lock()
 
 
@@ -82,80 +84,103 @@ def int8_weight_bits() -> int:
     return 8 if compiled(ones[:1])[0].min() > 15 else 7
 
 
+class _Compiled:
+    """The graph for a fixed number of images, with a request for each of its streams."""
+
+    def __init__(self, request: Request, precision: str, streams: int, images: int = 1) -> None:
+        openvino, model = import_openvino(), read_graph(request.folder, precision, images)
+        rewrite(openvino, model, precision)
+        settings = {
+            "INFERENCE_PRECISION_HINT": "f32" if float_type(precision) == "fp32" else "bf16",
+            "INFERENCE_NUM_THREADS": request.threads,
+            "NUM_STREAMS": streams,
+            "ENABLE_CPU_PINNING": False,  # Other processes may share these cores.
+            "ENABLE_HYPER_THREADING": streams > 1,
+        }
+        try:
+            compiled = openvino.Core().compile_model(model, "CPU", settings)
+        except RuntimeError as error:
+            raise BackendError(f"OpenVINO can't compile the encoder: {_cause(error)}") from error
+        self._images, self._shape = images, request.folder.memory_shape
+        self._idle: queue.SimpleQueue[tuple[Any, Pixels, Memory]] = queue.SimpleQueue()
+        for _ in range(streams):
+            one = compiled.create_infer_request()
+            self._idle.put((one, one.get_input_tensor().data, one.get_output_tensor().data))
+
+    def encode(self, pixels: Pixels) -> Memory:
+        memory = np.empty((len(pixels), *self._shape), np.float32)
+        request, given, taken = self._idle.get()
+        try:
+            for first in range(0, len(pixels), self._images):
+                given[:] = pixels[first : first + self._images]
+                request.start_async()
+                request.wait()
+                memory[first : first + self._images] = taken
+        except RuntimeError as error:
+            raise BackendError(f"OpenVINO failed: {_cause(error)}") from error
+        finally:
+            self._idle.put((request, given, taken))
+        return memory
+
+
 class OpenVinoEncoder(Encoder):
     """One stream of one thread for each worker, and one of all threads for a lone image.
 
-    The graph is compiled for one image, so no result can depend on its batch.
+    Images go through one at a time, so no result can depend on its batch. For small images the
+    calls cost more than the arithmetic, so a long job also gets a graph for a group of them, if
+    that gives the same bits.
     """
 
     name = "openvino"
 
     def __init__(self, request: Request, precision: str) -> None:
         self.precision, self.most_threads = precision, request.most_threads
-        openvino, folder, threads = import_openvino(), request.folder, request.threads
-        self._shape = folder.memory_shape
+        self._request, folder = request, request.folder
         if precision == "int8" and (folder.spec.int8_weight_bits or 8) > int8_weight_bits():
             raise ProbeError(
                 f"the int8 encoder of {folder.name} would overflow on this CPU, which lacks VNNI: "
                 "quantise the model again here"
             )
-        core = openvino.Core()
-        model = read_graph(folder, precision)
-        rewrite(openvino, model, precision)
-
-        def compile_for(streams: int) -> queue.SimpleQueue[Any]:
-            settings = {
-                "INFERENCE_PRECISION_HINT": "f32" if float_type(precision) == "fp32" else "bf16",
-                "INFERENCE_NUM_THREADS": threads,
-                "NUM_STREAMS": streams,
-                "ENABLE_CPU_PINNING": False,  # Other processes may share these cores.
-                "ENABLE_HYPER_THREADING": streams > 1,
-            }
-            try:
-                compiled = core.compile_model(model, "CPU", settings)
-            except RuntimeError as error:
-                raise BackendError(
-                    f"OpenVINO can't compile the encoder: {_cause(error)}"
-                ) from error
-            requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
-            for _ in range(streams):
-                requests.put(compiled.create_infer_request())
-            return requests
-
-        self._narrow = compile_for(threads)
-        self._wide = compile_for(1) if self.most_threads > 1 else self._narrow
+        self._narrow = _Compiled(request, precision, request.threads)
+        self._wide = _Compiled(request, precision, 1) if self.most_threads > 1 else self._narrow
+        self._grouped: _Compiled | None = None
+        self._full_batches = itertools.count(1)
 
     def encode(self, pixels: Pixels, threads: int = 1) -> Memory:
-        memory = np.empty((len(pixels), *self._shape), np.float32)
-        requests = self._wide if threads > 1 else self._narrow
-        request = requests.get()
-        try:
-            given, taken = request.get_input_tensor().data, request.get_output_tensor().data
-            for index, image in enumerate(pixels):
-                given[0] = image
-                request.start_async()
-                request.wait()
-                memory[index] = taken[0]
-        except RuntimeError as error:
-            raise BackendError(f"OpenVINO failed: {_cause(error)}") from error
-        finally:
-            requests.put(request)
+        if threads > 1:
+            return self._wide.encode(pixels)
+        if len(pixels) % _GROUP:
+            return self._narrow.encode(pixels)
+        if self._grouped:
+            return self._grouped.encode(pixels)
+        memory = self._narrow.encode(pixels)
+        if next(self._full_batches) == _BATCHES_BEFORE_GROUPING and pixels.shape[1] <= _SMALL_SIDE:
+            self._try_grouping(pixels, memory)
         return memory
 
+    def _try_grouping(self, pixels: Pixels, memory: Memory) -> None:
+        request = self._request
+        probe = np.resize(request.folder.probe["pixels"], (_GROUP, *pixels.shape[1:]))
+        with suppress(OrdfastError):  # An int8 graph may be fixed to one image.
+            grouped = _Compiled(request, self.precision, request.threads, _GROUP)
+            same = np.array_equal(grouped.encode(probe), self._narrow.encode(probe))
+            if same and np.array_equal(grouped.encode(pixels), memory):
+                self._grouped = grouped
 
-def read_graph(folder: ModelFolder, precision: str) -> Any:
-    """The encoder, from the pixels of one image to its memory."""
+
+def read_graph(folder: ModelFolder, precision: str, images: int = 1) -> Any:
+    """The encoder, from the pixels of that many images to their memory."""
     openvino, size = import_openvino(), folder.spec.preprocessing.size
     files = (INT8_GRAPH, INT8_WEIGHTS) if precision == "int8" else (ENCODER,)
     try:
         model = openvino.Core().read_model(*map(folder.read, files))
-        model.reshape([1, size, size, 3])
+        model.reshape([images, size, size, 3])
     except RuntimeError as error:
         raise folder.error(files[0], f"can't be loaded: {_cause(error)}") from error
     if not folder.spec.decoder and model.output(0).partial_shape.rank == 2:  # It gives logits.
         model = _without_head(openvino, model, folder)
     shapes = [output.partial_shape for output in model.outputs]
-    if shapes != [openvino.PartialShape([1, *folder.memory_shape])]:
+    if shapes != [openvino.PartialShape([images, *folder.memory_shape])]:
         raise folder.error(files[0], f"doesn't give the memory that {SPEC} describes")
     return model
 

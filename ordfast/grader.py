@@ -113,7 +113,8 @@ class Grader:
         An iterator is read on another thread, so that a finished row never waits for its next item.
         """
         options = self._options(self.row_maker.wanted(greedy), channels, preprocessed, on_error)
-        parts = self.parts(items_of(images), options, may_block=needs_its_own_thread(images))
+        items = items_of(images, self.max_pixels)
+        parts = self.parts(items, options, may_block=needs_its_own_thread(images))
         return self._rows(parts, greedy, on_error)
 
     def submit(
@@ -130,7 +131,7 @@ class Grader:
         The future raises what `predict` would, and can be cancelled until its image is being read.
         """
         options = self._options(self.row_maker.wanted(greedy), channels, preprocessed, on_error)
-        items = [item.taken() for item in islice(items_of(image), 2)]
+        items = [item.taken() for item in islice(items_of(image, self.max_pixels), 2)]
         if len(items) != 1:
             raise InputError("submit takes exactly one image: use predict or stream for several")
         maker = self.row_maker
@@ -170,7 +171,7 @@ class Grader:
     ) -> Generator[Part, None, None]:
         """All of `images`, listed on the caller's thread. A lone image may have every thread."""
         refuse_after_fork()
-        items = (item.taken() for item in items_of(images))
+        items = (item.taken() for item in items_of(images, self.max_pixels))
         first = list(islice(items, 2))
         if not first and isinstance(images, str | os.PathLike) and on_error != "record":
             raise InputError(f"no images were found in {os.fspath(images)}")

@@ -4,21 +4,29 @@ from __future__ import annotations
 
 import io
 import os
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from ..errors import InputError, one_line
 from ..model.spec import Preprocessing
-from . import arrays, decode, jpeg
+from . import arrays, decode, ordinary_jpeg, pillow, records, streams
 from .files import open_file
-from .limits import MAX_BYTES, MAX_PIXELS, Limits, check_bytes
-from .picture import Picture, Pixels, Samples
+from .levels import Levels
+from .limits import DEEP_BYTES_A_PIXEL, MAX_BYTES, MAX_PIXELS, Limits, check_bytes
+from .picture import Deep, Picture, Pixels, Samples
 from .quiet import quiet
 from .resize import fit, fit_samples
 
-__all__ = ["MAX_BYTES", "MAX_PIXELS", "Pixels", "preprocess"]
+__all__ = ["MAX_BYTES", "MAX_PIXELS", "Levels", "Pixels", "prepare", "preprocess"]
+
+
+class Prepared(NamedTuple):
+    """`guess` is the levels that a deep image which states none seems to have."""
+
+    pixels: Pixels
+    guess: Levels | None = None
 
 
 def preprocess(
@@ -30,20 +38,34 @@ def preprocess(
     name: str = "",
     out: Pixels | None = None,
 ) -> Pixels:
-    """Turn a path, encoded bytes, a PIL image or a uint8 array into uint8 (size, size, 3).
+    """Turn a path, encoded bytes, a stream, a PIL image or an array into uint8 (size, size, 3).
 
     `name` is the file name that bytes came from, and `out` an array to fill. Any failure is an
     `InputError`.
     """
+    return prepare(image, settings, channels, max_pixels, name, out).pixels
+
+
+def prepare(
+    image: Any,
+    settings: Preprocessing,
+    channels: str = "rgb",
+    max_pixels: int = MAX_PIXELS,
+    name: str = "",
+    out: Pixels | None = None,
+) -> Prepared:
+    """As `preprocess`, with what training needs to choose a model's levels."""
     if out is None:
         out = np.empty((settings.size, settings.size, 3), np.uint8)
     try:
+        image = records.unwrapped(image)
+        if hasattr(image, "read"):
+            image = streams.contents(image)
         with Limits(max_pixels) as limits:
             if _fit_ordinary_jpeg(image, settings, limits, out):
-                return out
+                return Prepared(out)
         with Limits(max_pixels) as limits, quiet():
-            _fit_any(image, settings, channels, limits, name, out)
-        return out
+            return Prepared(out, _fit_any(image, settings, channels, limits, name, out))
     except InputError:
         raise
     except MemoryError as error:
@@ -53,11 +75,12 @@ def preprocess(
 
 
 def _fit_ordinary_jpeg(image: Any, settings: Preprocessing, limits: Limits, out: Pixels) -> bool:
-    data = jpeg.file_bytes(image, limits) if isinstance(image, (str, os.PathLike)) else image
+    is_path = isinstance(image, (str, os.PathLike))
+    data = ordinary_jpeg.file_bytes(image, limits) if is_path else image
     if not isinstance(data, bytes):
         return False
     check_bytes(len(data))
-    samples = jpeg.read(data, settings.side, limits)
+    samples = ordinary_jpeg.read(data, settings.side, limits)
     if samples is None:
         return False
     fit_samples(samples, settings, out)
@@ -66,7 +89,7 @@ def _fit_ordinary_jpeg(image: Any, settings: Preprocessing, limits: Limits, out:
 
 def _fit_any(
     image: Any, settings: Preprocessing, channels: str, limits: Limits, name: str, out: Pixels
-) -> None:
+) -> Levels | None:
     if isinstance(image, str | os.PathLike):
         with open_file(image) as stream:
             picture = decode.read(stream, os.fspath(image), settings.side, limits)
@@ -75,13 +98,17 @@ def _fit_any(
         picture = decode.read(io.BytesIO(image), name, settings.side, limits)
     elif isinstance(image, Image.Image):
         limits.admit(*image.size)
-        picture = decode.load(image)
+        picture = pillow.picture_of(image)
     else:
-        array = np.atleast_3d(arrays.as_image_array(image, channels))
-        height, width, bands = array.shape
+        samples = arrays.samples_of(image)
+        height, width, bands = samples.shape
+        if samples.dtype != np.uint8:
+            limits.admit(width, height, DEEP_BYTES_A_PIXEL)
+            return fit(Picture(Deep(arrays.in_rgb_order(samples, channels))), settings, out)
         limits.admit(width, height)
+        pixels = np.ascontiguousarray(arrays.in_rgb_order(samples, channels))
         if bands < 4:
-            fit_samples(Samples(np.ascontiguousarray(array), (width, height)), settings, out)
-            return
-        picture = Picture(Image.fromarray(array))
-    fit(picture, settings, out)
+            fit_samples(Samples(pixels, (width, height)), settings, out)
+            return None
+        picture = Picture(Image.fromarray(pixels))
+    return fit(picture, settings, out)

@@ -30,6 +30,10 @@ def unreachable(error: BaseException) -> InputError:
     return InputError(f"can't be read: {one_line(error)}", "unreachable")
 
 
+def truncated() -> InputError:
+    return InputError("damaged image: the file is truncated", "corrupt")
+
+
 def is_disk_failure(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in _DISK_FAILURES
 

@@ -17,6 +17,7 @@ from ..resources import memory_limit, thread_budget
 MAX_PIXELS = 250_000_000
 MAX_BYTES = 512 * 2**20
 
+DEEP_BYTES_A_PIXEL = 24  # Three samples of 16 bits, their copies as floats, and a mask.
 _BYTES_A_PIXEL = 8  # Pillow's four, and one copy for turning or converting.
 _UNCOUNTED_BYTES = 16 * 2**20  # An image this small never waits.
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,16 +24,38 @@ _TURNS = {
 
 
 @dataclass(frozen=True)
+class Deep:
+    """Samples (H, W) or (H, W, 1 to 4) of any numeric type, which are yet to be scaled to 8 bits.
+
+    `whites` are the values that the file says are white, most exact first. `no_data` is the value
+    that it says marks a missing sample.
+    """
+
+    samples: NDArray[Any]
+    whites: tuple[int, ...] = ()
+    no_data: float | None = None
+    inverted: bool = False
+    premultiplied: bool = False
+
+
+def whites_of(bits: int, profile: bytes) -> tuple[int, ...]:
+    """Cameras put samples of any depth in 16 bits, so that is a depth only if a profile says so."""
+    return (2**bits - 1,) if bits < 16 or profile else ()
+
+
+@dataclass(frozen=True)
 class Picture:
-    """Pixels as stored, in any of Pillow's modes, with their EXIF orientation.
+    """Pixels as stored, in any of Pillow's modes, with their EXIF orientation and ICC profile.
 
     A reduced JPEG decode rounds its size up; `extent` is then the picture's true size, in
     fractions of the reduced pixels.
     """
 
-    image: Image.Image
+    image: Image.Image | Deep
     orientation: int = 1
     extent: tuple[float, float] | None = None
+    profile: bytes = b""
+    always_convert: bool = False  # The profile is the codec's doing, and not the picture's own.
 
 
 class Samples(NamedTuple):
@@ -41,11 +63,12 @@ class Samples(NamedTuple):
 
     pixels: Pixels
     extent: tuple[float, float]
+    profile: bytes = b""
 
 
-def upright(picture: Picture) -> tuple[Image.Image, Box]:
-    """The turned image, and the box that the picture fills in it."""
-    image, orientation = picture.image, picture.orientation
+def upright(image: Image.Image, picture: Picture) -> tuple[Image.Image, Box]:
+    """A picture's developed `image` turned, and the box that the picture fills in it."""
+    orientation = picture.orientation
     width, height = picture.extent or image.size
     if orientation not in _TURNS:
         return image, (0, 0, width, height)

@@ -7,6 +7,7 @@ only while one is.
 
 from __future__ import annotations
 
+import functools
 import logging
 import threading
 import warnings
@@ -37,15 +38,16 @@ _IGNORE = ("ignore", None, _AnyWarning, None, 0)
 def quiet() -> Iterator[None]:
     filters: Any = warnings.filters
     filters.insert(0, _IGNORE)
-    _thread.decoding = True
+    before, _thread.decoding = _decoding(), True
     try:
         yield
     finally:
-        _thread.decoding = False
+        _thread.decoding = before
         with suppress(ValueError):  # The host reset its filters meanwhile.
             filters.remove(_IGNORE)
 
 
+@functools.cache
 def mute_logger(name: str) -> None:
     """Drop what a codec logs during our decoding, and nothing that it logs for the host."""
     logging.getLogger(name).addFilter(lambda record: not _decoding())

@@ -2,37 +2,47 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 from PIL import Image
 
 from .. import _native
 from ..model.spec import Preprocessing
-from .colour import grey_or_rgb
+from . import profiles
+from .colour import develop
+from .levels import Levels
 from .picture import Box, Picture, Pixels, Samples, upright
 
 Size = tuple[int, int]
 
 
-def fit(picture: Picture, settings: Preprocessing, out: Pixels) -> None:
-    """Fill `out`, which is (size, size, 3), with the picture upright."""
-    image, box = upright(replace(picture, image=grey_or_rgb(picture.image)))
+def fit(picture: Picture, settings: Preprocessing, out: Pixels) -> Levels | None:
+    """Fill `out`, which is (size, size, 3), with the picture upright. Returns `Developed.guess`."""
+    image, conversion, guess = develop(picture, settings)
+    image, box = upright(image, picture)
     box, target = _placement(box, image.size, settings)
     # Grey is resized as one channel, a third of the work.
     resized = image.resize(target, Image.Resampling.BILINEAR, box).convert("RGB")
-    _place(np.asarray(resized), settings, out)
+    _place(np.asarray(conversion.apply(resized) if conversion else resized), settings, out)
+    return guess
 
 
 def fit_samples(samples: Samples, settings: Preprocessing, out: Pixels) -> None:
     """As `fit`, byte for byte, but vectorised and with Python's lock released."""
-    pixels, extent = samples
+    pixels, extent, profile = samples
+    is_grey, conversion = pixels.shape[2] == 1, None
+    if profile and settings.srgb:
+        conversion = profiles.conversion(profile, "L" if is_grey else "RGB")
+    if conversion and not conversion.keeps_greys:
+        image = conversion.apply(Image.fromarray(pixels[..., 0] if is_grey else pixels))
+        pixels, conversion = np.atleast_3d(np.asarray(image)), None
     box, target = _placement((0, 0, *extent), (pixels.shape[1], pixels.shape[0]), settings)
-    if target == (settings.side, settings.side):
+    if target == (settings.side, settings.side) and not conversion:
         _native.resize(pixels, box, target, settings.margin, out)
         return
     resized = np.empty((target[1], target[0], 3), np.uint8)
     _native.resize(pixels, box, target, 0, resized)
+    if conversion:
+        resized = np.asarray(conversion.apply(Image.fromarray(resized)))
     _place(resized, settings, out)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -23,12 +24,22 @@ class Preprocessing(Struct, frozen=True, forbid_unknown_fields=True):
 
     It is fitted to a square of `size + 2 * margin`, of which the centre is taken. Without
     `enlarge`, no side is stretched, and a small picture is mirrored to fill the square.
+
+    `srgb` converts a picture from its colour profile. The levels are the values that are black and
+    white in a deep image which doesn't state its depth. With no `white_level`, each is guessed.
     """
 
     size: Side = 224
     fit: Fit = "squash"
     margin: Annotated[int, Meta(ge=0, le=1024)] = 0
     enlarge: bool = True
+    srgb: bool = False
+    black_level: float = 0.0
+    white_level: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.white_level is not None and not 0 < self.white_level - self.black_level < math.inf:
+            raise ValueError("white_level must be a number above black_level")
 
     @property
     def side(self) -> int:

@@ -10,24 +10,25 @@ import numpy as np
 from PIL import Image
 
 from ..errors import InputError, one_line
-from ..images import MAX_BYTES, arrays
+from ..images import MAX_PIXELS, arrays, records, streams
+from ..images.limits import check_bytes, check_pixels
 from . import names
-from .item import DeviceImage, Item
+from .item import DeviceImage, Item, Readable
 from .listing import Sources
 
-_ONE_INPUT = (str, os.PathLike, bytes, bytearray, memoryview, Image.Image)
+_ONE_INPUT = (str, os.PathLike, bytes, bytearray, memoryview, Image.Image, Mapping)
 
 
-def items_of(images: Any) -> Iterator[Item]:
+def items_of(images: Any, max_pixels: int = MAX_PIXELS) -> Iterator[Item]:
     """Lazily, and with a copy of whatever the caller could change before it is graded."""
     sources = Sources(repeat_named=True)
-    if isinstance(images, Mapping):
+    if isinstance(images, Mapping) and not records.is_record(images):
         for key, value in images.items():
-            yield from _items(value, names.printable(str(key)), 0, sources)
+            yield from _items(value, names.printable(str(key)), 0, sources, max_pixels)
         return
     position = 0
     for value in images if _is_collection(images) else [images]:
-        yield from _items(value, None, position, sources)
+        yield from _items(value, None, position, sources, max_pixels)
         position += value.shape[0] if _is_batch(value) else 1
 
 
@@ -42,7 +43,10 @@ def _is_batch(value: Any) -> bool:
     return arrays.is_array(value) and len(value.shape) == 4
 
 
-def _items(value: Any, key: str | None, position: int, sources: Sources) -> Iterator[Item]:
+def _items(
+    value: Any, key: str | None, position: int, sources: Sources, max_pixels: int
+) -> Iterator[Item]:
+    value = records.unwrapped(value)
     if isinstance(value, str | os.PathLike):
         # Under a key, the caller means this input for itself, whatever it overlaps.
         yield from (sources if key is None else Sources()).expand(os.fsdecode(value), key)
@@ -56,27 +60,32 @@ def _items(value: Any, key: str | None, position: int, sources: Sources) -> Iter
                 arrays.check_image_array(image)
                 yield Item(name, DeviceImage(value, index), direct=True)
             else:
-                content, size = _snapshot(image)
+                content, size = _snapshot(image, max_pixels)
                 yield Item(name, content, size=size, direct=True)
         except InputError as error:
             yield Item(name, error, direct=True)
 
 
-def _snapshot(value: Any) -> tuple[Any, int]:
-    """A camera loop refills one buffer, and a `with` block closes its image."""
+def _snapshot(value: Any, max_pixels: int) -> tuple[Readable, int]:
+    """A camera loop refills one buffer, and a `with` block closes its image.
+
+    Sizes are checked first: copying an image that was opened lazily, or mapped, reads all of it.
+    """
     if hasattr(value, "read"):
-        value = value.read(MAX_BYTES + 1)
-        if not isinstance(value, bytes):
-            raise InputError("a file must be opened in binary mode")
+        value = streams.contents(value)
     if isinstance(value, bytes | bytearray | memoryview):
+        check_bytes(memoryview(value).nbytes)
         data = bytes(value)
         return data, len(data)
     if isinstance(value, Image.Image):
+        check_pixels(value.width, value.height, max_pixels)
         try:
             copy = value.copy()
+        except MemoryError as error:
+            raise InputError("not enough memory to decode this image", "too_large") from error
         except Exception as error:  # It was opened lazily, and its codec has just run.
             raise InputError(f"damaged image: {one_line(error)}", "corrupt") from error
         return copy, 4 * copy.width * copy.height
-    arrays.check_image_array(value)
-    pixels = np.asarray(value).copy()
-    return pixels, pixels.nbytes
+    samples = arrays.samples_of(value)
+    check_pixels(samples.shape[1], samples.shape[0], max_pixels)
+    return samples.copy(), samples.nbytes

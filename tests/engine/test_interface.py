@@ -88,8 +88,8 @@ def test_ids_are_paths_keys_or_positions(grader, photos):
 
 @pytest.mark.parametrize(
     "wrong",
-    [np.zeros((8, 8, 3)), np.zeros((3, 8, 8), np.uint8), np.zeros(9, np.uint8), 5, None],
-    ids=["float", "channels-first", "flat", "int", "none"],
+    [np.zeros((8, 8, 3)), np.zeros((5, 8, 8), np.uint8), np.zeros(9, np.uint8), 5, None],
+    ids=["float", "five-bands", "flat", "int", "none"],
 )
 def test_what_is_no_image_is_told_what_is_accepted(grader, wrong):
     with pytest.raises(ordfast.InputError, match="uint8 array or tensor of shape"):

@@ -178,8 +178,6 @@ def test_deep_samples_are_neither_white_nor_black(write, clean, bits):
 def test_float_samples(white):
     samples = (np.asarray(GREY) / 255 * white).astype(np.float32)
     assert difference(seen(tiff(samples)), seen(GREY)) < 0.5
-    samples[3, 3] = np.nan
-    assert code_of(tiff(samples)) == "unsupported"
 
 
 def test_a_raw_files_thumbnail_is_never_graded():

@@ -10,7 +10,7 @@ from PIL import Image
 from support.pictures import encoded
 
 from ordfast import _native
-from ordfast.images import decode, jpeg, preprocess
+from ordfast.images import decode, ordinary_jpeg, preprocess
 from ordfast.images.limits import MAX_PIXELS, Limits
 from ordfast.images.resize import fit
 from ordfast.model.spec import Preprocessing
@@ -40,7 +40,7 @@ def by_pillow(data, settings):
 def test_a_jpeg_gets_pillows_pixels(width, height, mode, progressive, subsampling, settings):
     image = noise(width, height, mode)
     data = encoded(image, "JPEG", progressive=progressive, subsampling=subsampling)
-    assert jpeg.read(data, settings.side, Limits(MAX_PIXELS)) is not None
+    assert ordinary_jpeg.read(data, settings.side, Limits(MAX_PIXELS)) is not None
     np.testing.assert_array_equal(preprocess(data, settings), by_pillow(data, settings))
 
 
@@ -51,7 +51,9 @@ def test_an_array_gets_pillows_pixels(width, height, mode, settings):
     np.testing.assert_array_equal(got, want)
 
 
-@pytest.mark.parametrize("settings", [Preprocessing(), Preprocessing(margin=16, fit="crop")])
+@pytest.mark.parametrize(
+    "settings", [Preprocessing(), Preprocessing(margin=16, fit="crop", srgb=True)]
+)
 def test_real_photographs_get_pillows_pixels(data, settings):
     photos = sorted((data / "photos").rglob("*.jpg"))
     assert len(photos) > 128

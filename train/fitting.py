@@ -35,7 +35,7 @@ from .exporting.export import check_exportable, export
 from .exporting.folder_writing import check_destination
 from .learning.loop import Trainer
 from .learning.run import Run, check_same_data, labels_version
-from .recipe import Recipe, make_recipe
+from .recipe import FIRST_RELEASE, Recipe, make_recipe
 
 _SECONDS_BETWEEN_CHECKPOINTS = 120
 _SHOWN = ("accuracy", "mae", "qwk", "log_loss")
@@ -104,6 +104,8 @@ def fit_dataset(
     check_destination(out, overwrite or continuing)
     Tree.of(len(dataset.grades), recipe.tree)
     dataset = with_validation(dataset, recipe.validation_share, recipe.seed)
+    if dataset.version == 1:  # The run began under the first release, and keeps its pixels.
+        recipe = msgspec.structs.replace(recipe, **FIRST_RELEASE)
     state = run.load(recipe) if continuing else None
     if recipe.epochs == 0:  # An untrained model's weights are all random, and it must say so.
         recipe = msgspec.structs.replace(recipe, pretrained=False)
@@ -123,7 +125,7 @@ def fit_dataset(
         if recipe.epochs != 0:
             if leads:
                 check_exportable(model)
-            readable = _decode(dataset, recipe, run, accelerator, console)
+            readable = _decode(dataset, recipe, model, run, accelerator, console)
             cache = PixelCache(run.pixels, recipe)
             trainer = Trainer(model, recipe, readable, cache, accelerator)
             if state:
@@ -199,16 +201,32 @@ def _describe(dataset: Dataset, console: Console) -> None:
 
 
 def _decode(
-    dataset: Dataset, recipe: Recipe, run: Run, accelerator: Accelerator, console: Console
+    dataset: Dataset,
+    recipe: Recipe,
+    model: OrdinalModel,
+    run: Run,
+    accelerator: Accelerator,
+    console: Console,
 ) -> Dataset:
-    """Fill the pixel cache, and return the examples that are in it. Test images stay unread."""
+    """Fill the pixel cache, and return the examples that are in it. Test images stay unread.
+
+    The model is given the levels that its deep images were read with.
+    """
     examples = [example for example in dataset.examples if example.split != "test"]
-    failures: dict[int, str] = {}
+    decoded = None
     if accelerator.is_main_process:
         with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
             task = bar.add_task("Reading", total=len(examples))
-            failures = decode_all(examples, recipe, run.pixels, lambda: bar.advance(task))
-    [failures] = broadcast_object_list([failures])
+            decoded = decode_all(
+                examples,
+                model.preprocessing,
+                run.pixels,
+                lambda: bar.advance(task),
+                choose_levels=recipe.white_level == "auto",
+            )
+    [(model.preprocessing, failures, lines)] = broadcast_object_list([decoded])
+    for line in lines:
+        console.print(line)
     named = [f"{examples[index].path} ({why})" for index, why in failures.items()]
     for text in problem("left out, since they can't be read", named):
         console.print(f"Warning: {text}")

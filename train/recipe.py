@@ -24,6 +24,8 @@ Weight = Annotated[float, Meta(ge=0, le=1000)]
 
 _DEFAULT_BACKBONE = "resnet18.a1_in1k"
 _DEFAULT_IMAGES = 70_000  # Seen in all: half an hour on two cores with bf16.
+# What the first release did, where it had no setting.
+FIRST_RELEASE: dict[str, Any] = {"srgb": False, "white_level": "each"}
 
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -48,6 +50,9 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     fit: Fit = "squash"
     margin: Annotated[int, Meta(ge=0, le=1024)] = 0
     enlarge: bool = True
+    srgb: bool = True
+    black_level: float = 0.0
+    white_level: float | Literal["auto", "each"] = "auto"
     flip: bool = True
     shift: Share = 0.05
     rotate: Annotated[float, Meta(ge=0, le=180)] = 10.0
@@ -79,7 +84,9 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     cig_learning_rate: Rate = 5e-3
 
     def __post_init__(self) -> None:
-        _ = self.decoder  # Checks the width against the heads.
+        _ = self.decoder, self.preprocessing  # Each checks its settings against one another.
+        if self.black_level and isinstance(self.white_level, str):
+            raise ValueError("black_level needs a number for white_level")
         if self.head == "ord2seq" and self.one_pass:
             raise ValueError("one_pass is for another head than ord2seq")
         if self.head != "ord2seq" and self.tree is not None:
@@ -91,7 +98,10 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def preprocessing(self) -> Preprocessing:
-        return Preprocessing(self.image_size, self.fit, self.margin, self.enlarge)
+        white = None if isinstance(self.white_level, str) else self.white_level
+        return Preprocessing(
+            self.image_size, self.fit, self.margin, self.enlarge, self.srgb, self.black_level, white
+        )
 
     def new_model(self, grades: Sequence[str], pretrained: bool) -> OrdinalModel:
         from ordfast.nn import OrdinalModel

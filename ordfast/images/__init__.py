@@ -19,7 +19,7 @@ from .picture import Deep, Picture, Pixels, Samples
 from .quiet import quiet
 from .resize import fit, fit_samples
 
-__all__ = ["MAX_BYTES", "MAX_PIXELS", "Levels", "Pixels", "prepare", "preprocess"]
+__all__ = ["MAX_BYTES", "MAX_PIXELS", "Levels", "Pixels", "Prepared", "prepare", "preprocess"]
 
 
 class Prepared(NamedTuple):

@@ -21,7 +21,7 @@ from ..sources import names, packed
 from ..sources.item import Item
 from ..sources.listing import Sources, is_url
 
-_THUMBNAIL = Preprocessing(size=128, fit="pad")
+_THUMBNAIL = Preprocessing(size=128, fit="pad", srgb=True)
 
 
 def thumbnails(ids: Iterable[str], bases: Iterable[Path], *, remote: bool) -> dict[str, str]:

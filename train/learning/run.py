@@ -18,7 +18,7 @@ from ordfast.errors import InputError, one_line
 from ..data.labels import VERSION, Dataset
 from ..data.labels.dataset import SPLITS_FILE
 from ..data.labels.recorded import run_folder
-from ..recipe import Recipe
+from ..recipe import FIRST_RELEASE, Recipe
 
 CHECKPOINT_VERSION = 2
 
@@ -58,7 +58,7 @@ class Run:
             raise InputError(f"{self.checkpoint} is damaged: {one_line(error)}") from error
         if version > CHECKPOINT_VERSION:
             raise InputError(f"{self.checkpoint} was written by a newer ordfast")
-        started = msgspec.convert(state["recipe"], Recipe)
+        started = msgspec.convert(FIRST_RELEASE | state["recipe"], Recipe)
         for key in Recipe.__struct_fields__:
             before, now = getattr(started, key), getattr(recipe, key)
             if json.dumps(before) != json.dumps(now):

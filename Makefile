@@ -1,12 +1,12 @@
-# Everything is installed into .venv. INPUT and MODEL are read from the environment, as text.
+# Everything is installed into .venv. INPUT, MODEL and RIVAL are read from the environment, as text.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := pyproject.toml setup.py CMakeLists.txt $(shell find csrc -type f)
 EXTRAS := train,int8,dicom,heic,ray,remote,dev,cuda-dev
-export INPUT MODEL
+export INPUT MODEL RIVAL
 
-.PHONY: run test lint bench bench-avx2 gpu-check wheels
+.PHONY: run test lint bench bench-avx2 bench-smoke gpu-check wheels
 
 run: $(VENV)/.base
 	@$(BIN)/ordfast grade "$${INPUT:-samples}" --model "$${MODEL:-builtin:sharpness-v1}"
@@ -19,13 +19,20 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(VENV)/.dev
-	$(BIN)/python -m bench $${MODEL:+--model "$$MODEL"} $(ARGS)
+BENCH = $(BIN)/pytest bench -q --benchmark-columns=median,iqr,rounds
 
-# The suites that run in one process, as a processor without AVX-512 would run them.
+bench: $(VENV)/.dev
+	$(BENCH) $${MODEL:+--model="$$MODEL"} $${RIVAL:+--rival="$$RIVAL"} $(ARGS)
+
+# As a processor without AVX-512 would run them. pytest's fault handler would undo the hiding.
 bench-avx2: $(VENV)/.dev build/hide_avx512.so
-	LD_PRELOAD="$$PWD/build/hide_avx512.so" $(BIN)/python -m bench grading decoder --device cpu \
-		$${MODEL:+--model "$$MODEL"} $(ARGS)
+	LD_PRELOAD="$$PWD/build/hide_avx512.so" $(BENCH) -p no:faulthandler --device=cpu \
+		$${MODEL:+--model="$$MODEL"} $${RIVAL:+--rival="$$RIVAL"} $(ARGS)
+
+# Each benchmark once, untimed, on tiny models. A rival that fails its check is an error here.
+bench-smoke: $(VENV)/.dev
+	rm -rf build/bench-smoke
+	$(BENCH) --smoke --work=build/bench-smoke --rival=$(BIN)/python $(ARGS)
 
 build/hide_avx512.so: bench/hide_avx512.c
 	mkdir -p build
@@ -39,7 +46,8 @@ gpu-check:
 GPU_PYTHON ?= 3.12
 wheels:
 	$(PYTHON) -m pip download --dest wheels --only-binary=:all: --python-version $(GPU_PYTHON) \
-		--platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 msgspec
+		--platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 \
+		--no-deps msgspec simplejpeg
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

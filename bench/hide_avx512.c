@@ -36,6 +36,7 @@ static void answer(int number, siginfo_t* fault, void* context) {
 }
 
 __attribute__((constructor)) static void hide(void) {
+  setenv("HIDE_AVX512", getenv("LD_PRELOAD"), 1);  // For the contestants' own processes.
   unsetenv("LD_PRELOAD");  // A compiler that torch starts would replace the handler, and crash.
   sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = answer, .sa_flags = SA_SIGINFO}, NULL);
   if (allow_cpuid(0)) {

@@ -3,17 +3,31 @@
 from __future__ import annotations
 
 import json
+import os
 import platform
 import re
 from pathlib import Path
 from typing import Any
 
+from ordfast.cli.info import machine
 from ordfast.cli.labelled import print_rows
 
+from .setting import Setting
 from .timing import Table
 
 
-def processor() -> str:
+def facts_of(setting: Setting) -> dict[str, Any]:
+    facts = machine() | {"cpu": _processor(), "device": setting.device, "threads": setting.threads}
+    cpu = f"{facts['cpu']}, {facts['instruction_set']}, {setting.threads} threads"
+    return facts | {
+        "caption": facts["gpus"][0] if setting.on_gpu else cpu,
+        "photos": "given" if setting.own_photos else "generated",
+        "turns": setting.turns,
+        "load": round(os.getloadavg()[0], 1),
+    }
+
+
+def _processor() -> str:
     listing = Path("/proc/cpuinfo")
     fields = re.findall(
         r"^(?:model name|cpu family|model)\s*: (.*)",
@@ -65,11 +79,10 @@ def plot(file: Path, caption: str, tables: list[Table]) -> None:
     figure.supxlabel(f"images a second; {caption}", fontsize=9)
     grid = figure.subplots(len(shown), squeeze=False, height_ratios=heights)
     for axes, (title, rows) in zip(grid[:, 0], shown, strict=True):
-        colours = ["#3b76c4" if "ordfast" in row["name"] else "#b0b0b0" for row in rows]
+        colours = ["#3b76c4" if r["name"].startswith("ordfast") else "#b0b0b0" for r in rows]
         bars = axes.barh([r["name"] for r in rows], [r["images/s"] for r in rows], color=colours)
-        axes.bar_label(
-            bars, [f" {_rounded(r['images/s'])} ({r['ratio']:.1f}x)" for r in rows], fontsize=8
-        )
+        speeds = [row["images/s"] for row in rows]
+        axes.bar_label(bars, [f" {_rounded(s)} ({s / speeds[0]:.1f}x)" for s in speeds], fontsize=8)
         axes.set_title(title, loc="left", fontsize=10)
         axes.set(xticks=[], frame_on=False, xmargin=0.2)
         axes.tick_params(labelsize=8, length=0)

@@ -2,56 +2,72 @@
 
 from __future__ import annotations
 
+import importlib.util
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 import ordfast
-from ordfast.engine.probe import TOLERANCES
+from ordfast import atomic
+from ordfast.engine.encoders.openvino import import_openvino, int8_weight_bits
+from ordfast.engine.processor import float_type
 from ordfast.model.folder import ModelFolder
 
+from .checks import Answers
 from .decoders import CachedDecoder, StockDecoder
-from .setting import WORK, Setting
+from .installed import digest
+from .setting import Setting
 
-Answers = Sequence[Any]  # Grades, and confidences.
 Rival = Callable[[Tensor], Answers]
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
-def same_grades(got: Answers, want: Answers) -> NDArray[np.bool_]:
-    return np.equal(got[0], want[0])
+class Runtime(NamedTuple):
+    name: str
+    precision: str
+    make: Callable[[int], Rival]  # For a batch size.
+    batches: tuple[int, ...]  # Those that are tried.
+    shared: bool = False  # Each thread calls it, and it gives each call one thread.
 
 
-def check(name: str, got: Answers, want: Answers, precision: str) -> None:
-    """A contestant that gives other results than stock PyTorch isn't timed."""
-    same = same_grades(got, want)
-    gap = np.abs(np.asarray(got[1]) - np.asarray(want[1]))[same].max(initial=0)
-    if same.mean() < 0.9 or not gap <= TOLERANCES[precision].probabilities:
-        raise SystemExit(
-            f"{name}: {same.mean():.0%} of grades agree, and a confidence is off by {gap:.2g}"
-        )
+def runtimes(model: Path, precision: str, setting: Setting, *, lone: bool = False) -> list[Runtime]:
+    """The rivals at one precision. With `lone`, each is set up for the latency of one image."""
+    batches = (8, 16, 32) if setting.on_gpu else (1, 4, 16)
+    found = [Runtime("stock PyTorch", "fp32", lambda _: stock(model, setting), batches)]
+    if precision != "int8" and (setting.on_gpu or setting.full):
+        compiled = setting.full and not setting.smoke  # Which takes minutes.
 
+        def tuned(batch: int) -> Rival:
+            return at_its_best(whole(model, CachedDecoder), setting, precision, compiled=compiled)
 
-def joined(batches: Iterable[Answers]) -> Answers:
-    return [np.concatenate(parts) for parts in zip(*batches, strict=True)]
-
-
-def answers_of(rows: ordfast.Results) -> Answers:
-    return [row.grade_index for row in rows], [row.confidence for row in rows]
+        name = f"PyTorch, cached, {'compiled, ' if compiled else ''}{precision}"
+        found.append(Runtime(name, precision, tuned, batches))
+    if setting.on_gpu:
+        if precision == "fp16" and importlib.util.find_spec("tensorrt"):
+            make = partial(tensorrt, model, setting)
+            found.append(Runtime("TensorRT, whole model, fp16", precision, make, batches))
+    else:
+        if precision == "fp32" and setting.full:
+            make = partial(onnx_runtime, model, setting, lone)
+            found.append(Runtime("ONNX Runtime, whole model", precision, make, (1, 4, 8), not lone))
+        make = partial(openvino, model, setting, precision, lone)
+        name = f"OpenVINO, whole model, {precision}"
+        found.append(Runtime(name, precision, make, (1, 2, 4, 8), not lone))
+    return [runtime for runtime in found if setting.wants(runtime.name)]
 
 
 def whole(model: Path, decoder: type[StockDecoder]) -> nn.Module:
     loaded = ordfast.nn.load(model)
     if loaded.head_name != "ord2seq":
-        raise SystemExit(
+        raise ValueError(
             f"the benchmarks need an ord2seq model, and {model} has {loaded.head_name}"
         )
     return nn.Sequential(loaded.encoder, decoder(loaded.head)).eval()
@@ -69,9 +85,9 @@ def stock(model: Path, setting: Setting) -> Rival:
     return eager(whole(model, StockDecoder).to(setting.device), setting.device)
 
 
-def at_its_best(module: Any, setting: Setting, *, compiled: bool) -> Rival:
-    """In the device's 16-bit type and channels-last; on a GPU, in a CUDA graph."""
-    module = module.to(setting.device, DTYPES[setting.precision], memory_format=torch.channels_last)
+def at_its_best(module: Any, setting: Setting, precision: str, *, compiled: bool) -> Rival:
+    """In `precision` and channels-last; on a GPU, in a CUDA graph."""
+    module = module.to(setting.device, DTYPES[precision], memory_format=torch.channels_last)
     if compiled:
         module = torch.compile(module, dynamic=False, options={"freezing": True})
     return eager(_graphed(module) if setting.on_gpu else module, setting.device)
@@ -96,10 +112,10 @@ def _graphed(module: Callable[[Tensor], Any]) -> Callable[[Tensor], Any]:
     return run
 
 
-def exported(model: Path) -> Path:
+def exported(model: Path, setting: Setting) -> Path:
     """The encoder and the cached decode as one ONNX graph."""
     folder = ModelFolder(model)
-    file = WORK / f"whole-{folder.model_id}.onnx"
+    file = setting.work / f"whole-{folder.model_id}.onnx"
     if not file.exists():
         with warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(
@@ -112,38 +128,56 @@ def exported(model: Path) -> Path:
                 verbose=False,
             )
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(program.model_proto.SerializeToString())
+        atomic.write_bytes(file, program.model_proto.SerializeToString())
     return file
 
 
-def onnx_runtime(model: Path) -> Rival:
-    """On one thread, for each of several callers."""
+def onnx_runtime(model: Path, setting: Setting, lone: bool, batch: int) -> Rival:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(exported(model), options)
+    options.intra_op_num_threads = setting.threads if lone else 1
+    session = onnxruntime.InferenceSession(exported(model, setting), options)
     return lambda pixels: session.run(None, {"pixels": pixels.numpy()})
 
 
-def openvino(model: Path, setting: Setting, batch: int, *, int8: bool = False) -> Rival:
-    """A stream of one thread for each caller. In int8, it is as NNCF quantises a transformer."""
-    from ordfast.train.exporting.quantisation import import_nncf
+def for_openvino(model: Path, setting: Setting, precision: str) -> Path:
+    """In int8, it is as NNCF quantises a transformer."""
+    onnx = exported(model, setting)
+    if precision != "int8":
+        return onnx
+    file = onnx.with_name(f"{onnx.stem}-int8-{digest(int8_weight_bits(), setting.own_photos)}.xml")
+    if not file.exists():
+        from ordfast.train.exporting.quantisation import import_nncf
 
-    from ordfast.engine.encoders.openvino import import_openvino
+        nncf, ov = import_nncf(), import_openvino()
+        overflow = nncf.OverflowFix.ENABLE if int8_weight_bits() == 7 else nncf.OverflowFix.DISABLE
+        graph = nncf.quantize(
+            ov.Core().read_model(onnx),
+            nncf.Dataset(np.split(setting.pixels(model, 16), 4)),
+            subset_size=4,
+            model_type=nncf.ModelType.TRANSFORMER,
+            advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=overflow),
+        )
+        ov.save_model(graph, file, compress_to_fp16=False)
+    return file
 
+
+def openvino_hint(precision: str) -> str:
+    return "f32" if float_type(precision) == "fp32" else "bf16"
+
+
+def openvino(model: Path, setting: Setting, precision: str, lone: bool, batch: int) -> Rival:
+    """A stream of one thread for each caller, or one stream of all the threads."""
     core, size = import_openvino().Core(), ModelFolder(model).spec.preprocessing.size
-    graph = core.read_model(exported(model))
+    graph = core.read_model(for_openvino(model, setting, precision))
     graph.reshape([batch, size, size, 3])
-    if int8:
-        nncf = import_nncf()
-        with setting.load(model) as grader:
-            pixels = np.stack([grader.preprocess(path) for path in setting.photos[: 4 * batch]])
-        batches, kind = nncf.Dataset(np.split(pixels, 4)), nncf.ModelType.TRANSFORMER
-        graph = nncf.quantize(graph, batches, subset_size=4, model_type=kind)
-    hint = {"INFERENCE_PRECISION_HINT": "f32" if setting.precision == "fp32" else "bf16"}
-    streams = {"NUM_STREAMS": setting.threads, "INFERENCE_NUM_THREADS": setting.threads}
-    compiled, mine = core.compile_model(graph, "CPU", hint | streams), threading.local()
+    settings = {
+        "INFERENCE_PRECISION_HINT": openvino_hint(precision),
+        "INFERENCE_NUM_THREADS": setting.threads,
+        "NUM_STREAMS": 1 if lone else setting.threads,
+    }
+    compiled, mine = core.compile_model(graph, "CPU", settings), threading.local()
 
     def run(pixels: Tensor) -> Answers:
         mine.request = getattr(mine, "request", None) or compiled.create_infer_request()
@@ -158,7 +192,8 @@ def tensorrt(model: Path, setting: Setting, batch: int) -> Rival:
     from ordfast.engine import cache
     from ordfast.engine.encoders import half, tensorrt_build
 
-    trt, graph = tensorrt_build.import_tensorrt(), half.to_fp16(exported(model).read_bytes())
+    trt = tensorrt_build.import_tensorrt()
+    graph = half.to_fp16(exported(model, setting).read_bytes())
     plan = tensorrt_build.build_engine(
         trt, graph, batch, cache.CacheEntry("timings", "bench"), print
     )

@@ -1,24 +1,34 @@
-"""What a run of the benchmarks works with: the device, models and photographs."""
+"""What a run of the benchmarks works with: the device, contestants, models and photographs."""
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
+import ordfast.train.exporting
 from ordfast.train.data.labels.folders import images_under
-from ordfast.train.exporting.quantisation import quantize
 from PIL import Image
+from support.pictures import picture
 
-import ordfast
-from ordfast.engine.encoders.openvino import int8_weight_bits
-from ordfast.engine.processor import instruction_set
-from tests.support.models import write_preset
-from tests.support.pictures import picture
+from ordfast.engine.processor import fastest_float, instruction_set
+from ordfast.images import Pixels, preprocess
+from ordfast.model.folder import ModelFolder
 
-WORK = Path(__file__).parents[1] / "build/bench"
+from .installed import COMMAND, Installed, Worker, digest
+
+OURS = Installed("ordfast", sys.executable)
+# Each is a preset, and settings over it.
+MODELS: dict[str, tuple[str, dict[str, Any]]] = {
+    "paper-pvt": ("paper-pvt", {}),
+    "paper-vgg": ("paper-vgg", {}),
+    "default": ("default", {}),
+    "dinov2-small": ("default", {"backbone": "vit_small_patch14_dinov2"}),
+    "tiny": ("default", dict(backbone="test_resnet", image_size=48, width=32, heads=4, ffn=48)),
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +37,10 @@ class Setting:
     threads: int
     turns: int
     full: bool
+    smoke: bool  # Nothing is timed, and every model is the tiny one.
+    work: Path  # Holds what is slow to make, for the next run.
+    rival: Installed | None
+    left_out: list[str]
     own_model: Path | None
     own_photos: Path | None
 
@@ -37,39 +51,75 @@ class Setting:
     @property
     def precision(self) -> str:
         """The fastest floating type that the device has in hardware."""
-        return "fp16" if self.on_gpu else "bf16" if instruction_set().endswith("bf16") else "fp32"
+        return "fp16" if self.on_gpu else fastest_float()
 
-    def model(self, preset: str, grades: int = 8) -> Path:
-        """With random weights, and kept for the next run."""
-        folder = WORK / f"{preset}-{grades}"
-        return folder if folder.exists() else write_preset(folder, preset, grades)
+    @property
+    def precisions(self) -> list[str]:
+        return list(dict.fromkeys(["fp32", self.precision] + ([] if self.on_gpu else ["int8"])))
 
-    def quantised(self, model: Path) -> Path:
-        """With every layer in int8: random weights have no grades that are worth keeping."""
-        with self.load(model, "fp32") as exact:
-            folder = WORK / f"int{int8_weight_bits()}-{exact.model_id}"
-            if not folder.exists():
-                pixels = [exact.preprocess(path) for path in self.photos[:48]]
-                quantize(exact, pixels, folder, max_changed=1, overwrite=False, report=print)
+    @property
+    def installs(self) -> list[Installed]:
+        return [self.rival, OURS] if self.rival and self.wants(self.rival.name) else [OURS]
+
+    def wants(self, rival: str) -> bool:
+        return not any(word.lower() in rival.lower() for word in self.left_out)
+
+    def model(self, name: str, grades: int = 8) -> Path:
+        """With random weights. The rival writes it, since it may not open a newer format."""
+        if name == "own" and self.own_model:
+            return self.own_model
+        name, writer = "tiny" if self.smoke else name, self.rival or OURS
+        folder = self.work / digest(writer.python) / f"{name}-{grades}"
+        if not folder.exists():
+            preset, settings = MODELS[name]
+            call = f"write_preset({str(folder)!r}, {preset!r}, {grades}, **{settings!r})"
+            writer.run(f"from support.models import write_preset; {call}")
         return folder
 
-    def load(self, model: Path, precision: str = "auto") -> ordfast.Grader:
-        return ordfast.load(model, device=self.device, precision=precision, threads=self.threads)
+    def stored(self, installed: Installed, model: Path, precision: str) -> Path:
+        """For int8, the model as that ordfast quantises it, with no limit on changed grades."""
+        if precision != "int8":
+            return model
+        sources = sorted(Path(ordfast.train.exporting.__path__[0]).glob("*.py"))
+        quantiser = (
+            [file.read_bytes() for file in sources] if installed.python == OURS.python else []
+        )
+        key = digest(ModelFolder(model).model_id, instruction_set(), self.own_photos, quantiser)
+        folder = self.work / digest(installed.python) / f"{model.name}-int8-{key}"
+        if not folder.exists():
+            photos = self.own_photos or self.photos[0].parent
+            options = ["--out", folder, "--max-changed=1", "--images=48"]
+            installed.run(COMMAND, "quantize", model, photos, *options)
+        return folder
 
-    def wait(self) -> None:
-        if self.on_gpu:
-            torch.cuda.synchronize(self.device)
+    def start(
+        self, installed: Installed, model: Path, precision: str = "auto", **loading: Any
+    ) -> Worker:
+        loading = {"device": self.device, "threads": self.threads} | loading
+        stored = self.stored(installed, model, precision)
+        return Worker(installed, model=str(stored), precision=precision, **loading)
+
+    def pixels(self, model: Path, count: int) -> Pixels:
+        settings = ModelFolder(model).spec.preprocessing
+        return np.stack([preprocess(path, settings) for path in self.photos[:count]])
 
     @cached_property
     def photos(self) -> list[Path]:
         """At most 128. Without a folder of them, they are generated."""
         if self.own_photos:
             return images_under(self.own_photos)[:128]
-        paths = [WORK / f"photos/{seed}.jpg" for seed in range(128)]
+        paths = [self.work / f"photos/{seed}.jpg" for seed in range(32 if self.smoke else 128)]
         paths[0].parent.mkdir(parents=True, exist_ok=True)
         for seed, path in enumerate(paths):
-            photograph(seed, (500, 375)).save(path, quality=85)
+            if not path.exists():
+                photograph(seed, (500, 375)).save(path, quality=85)
         return paths
+
+    @property
+    def job(self) -> list[Path]:
+        """Enough photographs to keep the device busy, in whole batches of 32."""
+        most = 128 if self.full or self.on_gpu else max(32, 16 * self.threads)
+        return self.photos[: min(most, len(self.photos)) // 32 * 32]
 
 
 def photograph(seed: int, size: tuple[int, int]) -> Image.Image:

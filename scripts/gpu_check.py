@@ -22,7 +22,10 @@ WORK = ROOT / "build/gpu-check"
 SITE = WORK / "site"  # The package as it would be installed, apart from any other copy.
 PYTHON = [sys.executable, "-P"]
 NEEDED = "torch torchvision timm onnx onnxscript pytest hypothesis pybind11 typer".split()
+FROM_WHEELS = ["msgspec", "simplejpeg"]  # The needs that PyTorch machines tend to lack.
 PURE_SOURCES = {"ordfast": "ordfast", "train": "ordfast/train"}
+# With `append`, the working tree doesn't hide the package that was built here.
+BENCHMARKS = ["bench/test_decoder.py", "bench/test_paper.py", "--import-mode=append"]
 SANITIZED = "float64 and (odd-sizes or deepest-tree)"
 
 results: dict[str, Any] = {"steps": {}, "skipped": []}
@@ -49,11 +52,12 @@ def build(target: str) -> bool:
     shutil.rmtree(SITE, ignore_errors=True)
     for source, place in PURE_SOURCES.items():
         shutil.copytree(ROOT / source, SITE / place, ignore=shutil.ignore_patterns("*.so"))
-    if not importlib.util.find_spec("msgspec"):  # The one need that PyTorch machines tend to lack.
-        offline = ["--no-index", "--find-links", ROOT / "wheels", "--target", SITE]
-        if not step("install from wheels/", *PYTHON, "-m", "pip", "install", *offline, "msgspec"):
+    if missing := [name for name in FROM_WHEELS if not importlib.util.find_spec(name)]:
+        offline = ["--no-index", "--no-deps", "--find-links", ROOT / "wheels", "--target", SITE]
+        if not step("install from wheels/", *PYTHON, "-m", "pip", "install", *offline, *missing):
             sys.exit(
-                "msgspec is missing: run `make wheels` where there is a network, and bring wheels/"
+                f"{sys.executable} lacks {', '.join(missing)}: run `make wheels` where there is a "
+                "network, and bring wheels/"
             )
     nvcc = shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
     settings = {
@@ -95,18 +99,13 @@ def main() -> None:
         run_tests("GPU tests", on_a_gpu, "tests/gpu/test_binary.py", most_seconds=200)
         if not gpu:
             results["skipped"].append("the GPU benchmarks: there is no GPU")
-        elif step(
-            "benchmarks",
-            *PYTHON,
-            "-m",
-            "bench",
-            "decoder",
-            "paper",
-            "--device=cuda",
-            "--out",
-            timings,
-        ):
-            results["benchmarks"] = json.loads(timings.read_text())
+        else:
+            timings.unlink(missing_ok=True)
+            run_tests(
+                "benchmarks", *BENCHMARKS, "--device=cuda", f"--out={timings}", most_seconds=300
+            )
+            if timings.exists():
+                results["benchmarks"] = json.loads(timings.read_text())
         for tool in ("memcheck", "racecheck"):
             if gpu and shutil.which("compute-sanitizer"):
                 under = ("compute-sanitizer", f"--tool={tool}", "--error-exitcode=1")

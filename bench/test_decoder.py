@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import pytest
 import torch
 from torch import Tensor
 
@@ -18,60 +19,53 @@ from ordfast.model.tree import Tree
 from ordfast.nn import MaskedDecisionDecoder
 
 from . import rivals
+from .checks import Answers, Checks
 from .decoders import CachedDecoder, StockDecoder
+from .feeding import joined
 from .setting import Setting
-from .timing import Table, race
+from .timing import Entry
 
 SIZE, TOKENS = DecoderSpec(6, 512, 8, 2048), 49
 _CHECKED = 64  # Images, whatever the batch: in a batch of 8, one near tie would be 12% of grades.
+_GROWTH = [(8, 4), (8, 16), (8, 64)] + [(grades, 8) for grades in (2, 5, 8, 32, 101, 256)]
 
 
-def run(setting: Setting) -> Iterator[Table]:
-    for batch in (1, 32):
-        yield (
-            f"The paper's decoder, 8 grades, batch {batch}, {setting.precision}",
-            _race(setting, 8, batch),
-        )
-
-
-def growth(setting: Setting) -> Iterator[Table]:
-    """How the cost grows with the batch, and with the grades."""
-    rows = []
-    for grades, batch in [(8, b) for b in (1, 4, 16, 64)] + [
-        (g, 8) for g in (2, 5, 8, 32, 101, 256)
-    ]:
-        stock, _, greedy, all_nodes = (row["median ms"] for row in _race(setting, grades, batch))
-        figures = {"stock ms": stock, "greedy ms": greedy, "all nodes ms": all_nodes}
-        rows.append({"name": f"{grades} grades, batch {batch}", **figures, "ratio": stock / greedy})
-    yield f"The paper's decoder by batch and grades, {setting.precision}", rows
-
-
-def _race(setting: Setting, grades: int, batch: int) -> list[dict[str, float]]:
+@pytest.mark.parametrize(
+    ("grades", "batch"),
+    [(8, 1), (8, 32), *(pytest.param(*case, marks=pytest.mark.long) for case in _GROWTH)],
+)
+def test_decoder(setting, race, grades, batch):
+    size = DecoderSpec(1, 32, 4, 48) if setting.smoke else SIZE
     torch.manual_seed(0)
-    head = MaskedDecisionDecoder(Tree.balanced(grades), SIZE).eval()
-    native = _native_decoder(head, setting)
-    memory = torch.randn(_CHECKED, TOKENS, SIZE.width).to(setting.device)
+    head = MaskedDecisionDecoder(Tree.balanced(grades), size).eval()
+    native = _native_decoder(head, size, setting)
+    memory = torch.randn(_CHECKED, TOKENS, size.width).to(setting.device)
     stock = rivals.eager(StockDecoder(copy.deepcopy(head)).to(setting.device), setting.device)
     module = CachedDecoder(copy.deepcopy(head))
-    cached = rivals.at_its_best(module, setting, compiled=False)
-    entries: dict[str, tuple[rivals.Rival, Tensor]] = {
+    cached = rivals.at_its_best(module, setting, setting.precision, compiled=False)
+    decoders = {
         "PyTorch, cached": (cached, memory.to(next(module.parameters()).dtype)),
+        "ordfast": (lambda given: native(given, False), memory),
         "ordfast, greedy": (lambda given: native(given, True), memory),
-        "ordfast, all nodes": (lambda given: native(given, False), memory),
     }
-    contestants, want = {"stock": partial(stock, memory[:batch])}, stock(memory)
-    for name, (decode, given) in entries.items():
-        got = rivals.joined(map(decode, given.split(batch)))
-        rivals.check(name, got, want, setting.precision)
-        contestants[name] = partial(decode, given[:batch])
-    return race(contestants, setting.turns, batch)
+    entries, checks = (
+        {"stock PyTorch": Entry(partial(stock, memory[:batch]))},
+        Checks(stock(memory)),
+    )
+    for name, (decode, given) in decoders.items():
+        notes = checks.notes(name, joined(map(decode, given.split(batch))), setting.precision)
+        entries[name] = Entry(partial(decode, given[:batch]), notes)
+    race(
+        f"The paper's decoder, {grades} grades, batch {batch}, {setting.precision}", entries, batch
+    )
+    checks.conclude()
 
 
 def _native_decoder(
-    head: MaskedDecisionDecoder, setting: Setting
-) -> Callable[[Tensor, bool], rivals.Answers]:
+    head: MaskedDecisionDecoder, size: DecoderSpec, setting: Setting
+) -> Callable[[Tensor, bool], Answers]:
     tensors = {name: value.numpy() for name, value in head.state_dict().items()}
-    weights = native_weights(tensors, head.tree, SIZE, head.alpha, head.temperature)
+    weights = native_weights(tensors, head.tree, size, head.alpha, head.temperature)
     if setting.on_gpu:
         decoder = _native.cuda.Decoder(
             weights, device=torch.device(setting.device).index or 0, fp16=True
@@ -83,9 +77,9 @@ def _native_decoder(
         )
         decode = partial(on_cpu.decode, threads=setting.threads)
 
-    def answers(memory: Tensor, greedy: bool) -> rivals.Answers:
-        decisions = read_records(decode(memory, greedy=greedy), head.tree, greedy)
-        return decisions.grade, decisions.confidence
+    def answers(memory: Tensor, greedy: bool) -> Answers:
+        prediction = read_records(decode(memory, greedy=greedy), head.tree, greedy)
+        return prediction.walk, prediction.confidence
 
     return answers
 

@@ -1,0 +1,42 @@
+"""Ord2Seq's Table 3: what the d steps cost beside one decoder pass, from pixels on the host."""
+
+from functools import partial
+
+import pytest
+import torch
+
+import ordfast
+
+from . import rivals
+from .checks import Checks
+from .timing import Entry
+
+PUBLISHED = 318 / 203  # Milliseconds on an RTX 2080 Ti, for a batch whose size isn't given.
+
+
+@pytest.mark.parametrize("batch", [1, 32])
+def test_paper(setting, race, request, batch):
+    # With two grades there is one step, so the same code makes one decoder pass.
+    entries, checks = {}, []
+    for suffix, grades in (("", 8), (", one decoder pass", 2)):
+        model = setting.model("paper-vgg", grades)
+        stock, pixels = rivals.stock(model, setting), setting.pixels(model, 32)
+        grader = ordfast.load(model, device=setting.device, threads=setting.threads)
+        request.addfinalizer(grader.close)
+        ours = partial(grader.predict, preprocessed=True, greedy=True)
+        rows = ours(pixels[:16])
+        checks.append(Checks(stock(torch.from_numpy(pixels[:16]))))
+        got = [row.grade_index for row in rows], [row.confidence for row in rows]
+        notes = checks[-1].notes("ordfast", got, grader.precision)
+        entries[f"stock PyTorch{suffix}"] = Entry(partial(stock, torch.from_numpy(pixels[:batch])))
+        entries[f"ordfast{suffix}"] = Entry(partial(ours, pixels[:batch]), notes)
+    title = (
+        f"The paper's Table 3: paper-vgg, greedy, batch {batch}, {grader.precision} "
+        f"(published: {PUBLISHED:.2f} over one pass)"
+    )
+    rows = race(title, entries, batch)
+    for name in ("stock PyTorch", "ordfast") if race.turns else ():
+        one_pass = rows[f"{name}, one decoder pass"]
+        rows[name]["over one pass"] = rows[name]["median ms"] / one_pass["median ms"]
+    for check in checks:
+        check.conclude()

@@ -1,5 +1,5 @@
 """The public home of `GradeBatch`."""
 
-from ..jobs.ray import GradeBatch
+from ..jobs.ray_batch import GradeBatch
 
 __all__ = ["GradeBatch"]

@@ -6,18 +6,17 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import closing
-from functools import partial
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from ..errors import InputError
+from ..errors import BackendError, InputError
 from ..images import MAX_PIXELS
 from ..jobs import tables
-from ..jobs.job import Job, Runner, Tally, run_locally, watched
-from ..jobs.journal import IdSet
+from ..jobs.ids import IdSet
+from ..jobs.job import Job, LocalRunner, Runner, Tally, watched
 from ..jobs.output import Output
 from ..jobs.selection import Selection
 from ..model.folder import DEFAULT_MODEL, ModelFolder
@@ -25,7 +24,7 @@ from ..rows.columns import Record
 from ..rows.scale import position_of
 from . import terminal
 from .progress import Progress, print_summary, print_table
-from .terminal import AUTO, Backend, Device, Model, Precision, Threads, say
+from .terminal import AUTO, Backend, Device, Model, Precision, Threads, say, warn
 
 _RAY_ADDRESS = re.compile(r"auto|local|ray://.+|[\w.\-\[\]:]+:\d+")
 
@@ -119,15 +118,18 @@ def command(
     )
     loading = {"device": device, "backend": str(backend), "precision": str(precision)}
     sizes = {"batch_size": batch_size, "threads": threads, "max_pixels": max_pixels}
-    start = partial(_runner, folder, {**loading, **sizes}, ray)
 
     tally = Tally()
     if output is None:
-        progress = _to_standard_output(job, start(), tally)
+        with _runner(folder, loading | sizes, ray) as runner:
+            progress = _to_standard_output(job, runner, tally)
     else:
         settings = job.settings(output, folder.model_id, str(precision))
-        with Output(output, job.columns, settings, resume=resume, overwrite=overwrite) as target:
-            progress = _to_file(job, start(), tally, target)
+        with (
+            Output(output, job.columns, settings, resume=resume, overwrite=overwrite) as target,
+            _runner_for(target, folder, loading | sizes, ray) as runner,
+        ):
+            progress = _to_file(job, runner, tally, target)
     print_summary(job, tally, progress)
     if tally.errors:
         raise typer.Exit(terminal.EXIT_SOME_ERRORS)
@@ -153,24 +155,51 @@ def _parse_shard(text: str | None) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
-def _runner(folder: ModelFolder, loading: dict[str, Any], ray: str | None) -> Runner:
+@contextmanager
+def _runner(folder: ModelFolder, loading: dict[str, Any], ray: str | None) -> Iterator[Runner]:
     if ray is None:
         grader = terminal.load(folder.name, **loading)
         if grader.model_id != folder.model_id:
             raise InputError(f"{folder.name} changed while it was being loaded")
-        return partial(run_locally, grader)
-    from ..jobs.ray import run_on_ray
+        yield LocalRunner(grader)
+        return
+    from ..jobs.ray import on_ray
 
-    say(f"Model {folder.name} ({folder.model_id}) on Ray ({ray}), back end {loading['backend']}")
-    return partial(run_on_ray, None if ray == "local" else ray, folder, loading)
+    with on_ray(None if ray == "local" else ray, folder, loading, say) as runner:
+        say(f"Model {folder.name} ({folder.model_id}) on Ray ({ray}), {runner.description}")
+        yield runner
 
 
-def _to_standard_output(job: Job, run: Runner, tally: Tally) -> Progress:
+@contextmanager
+def _runner_for(
+    target: Output, folder: ModelFolder, loading: dict[str, Any], ray: str | None
+) -> Iterator[Runner]:
+    """One in the precision of the output's earlier grades, so that no output mixes two."""
+    with ExitStack() as stack:
+        try:
+            pinned = loading | {"precision": target.precision}
+            runner = stack.enter_context(_runner(folder, pinned, ray))
+        except BackendError as error:
+            if target.precision != loading["precision"]:
+                error.add_note(
+                    f"{target.path} was begun in {target.precision}, and must go on in that"
+                )
+            raise
+        if target.has_grades_of_unknown_precision:
+            warn(
+                f"the ordfast that began {target.path} didn't record its precision; "
+                f"it goes on in {runner.precision}"
+            )
+        target.begin(runner.precision)
+        yield runner
+
+
+def _to_standard_output(job: Job, runner: Runner, tally: Tally) -> Progress:
     progress = Progress(job.selection, 0, shown=not sys.stdout.isatty())
 
     def records() -> Iterator[Record]:
-        with closing(run(job, IdSet(), tally, None)) as entries:
-            for _, _, record in progress.track(watched(entries, tally.listed, IdSet())):
+        with closing(runner.run(job, IdSet(), tally, None)) as entries:
+            for _, _, record, _ in progress.track(watched(entries, tally.listed, IdSet())):
                 tally.see(record)
                 yield record
 
@@ -183,18 +212,20 @@ def _to_standard_output(job: Job, run: Runner, tally: Tally) -> Progress:
     return progress
 
 
-def _to_file(job: Job, run: Runner, tally: Tally, target: Output) -> Progress:
+def _to_file(job: Job, runner: Runner, tally: Tally, target: Output) -> Progress:
     journal = target.journal
     if len(journal.done):
         say(f"Resuming: {len(journal.done):,} rows are done")
+    if len(journal.failed_before):
+        say("Trying again the inputs that had errors")
     progress = Progress(job.selection, len(journal.done))
     try:
-        entries = run(job, journal.done, tally, target.folder)
+        entries = runner.run(job, journal.done, tally, target.folder)
         tracked = progress.track(watched(entries, tally.listed, journal.failed_before))
         with closing(entries), closing(tracked):
             for entry in tracked:
                 with tally.clock("writing"):
-                    target.append(*entry)
+                    journal.append(entry)
         with tally.clock("writing"):
             target.finish(tally.see)
     except BaseException as error:

@@ -10,13 +10,15 @@ from contextlib import suppress
 from datetime import timedelta
 
 from ..errors import OrdfastError
+from ..jobs.ids import IdSet
 from ..jobs.job import Job, Tally
-from ..jobs.journal import Entry, IdSet
+from ..jobs.segments import Entry
 from ..jobs.selection import Listed, Selection
 from ..rows.columns import Record
 from .terminal import harmless, say
 
 _SECONDS_BETWEEN_LINES = 10
+_ELSEWHERE = ("id", "grade", "grade_index", "error", "error_code")  # At the ends of a table's line.
 
 
 class Progress:
@@ -88,8 +90,8 @@ class Progress:
 
 def print_table(job: Job, records: Iterable[Record]) -> None:
     """Rows as they come, with the id last, since its width isn't known ahead."""
-    width = max(len("unsupported"), *map(len, job.grades))
-    figures = ["confidence", "score", *(["at_least", "flagged"] if job.at_least else [])]
+    width = max(len("model_failed"), *map(len, job.grades))
+    figures = [name for name in job.columns if name not in _ELSEWHERE and not name.startswith("p_")]
     for number, record in enumerate(records):
         if number == 0:
             print(f"{'grade':<{width}}", *(f"{name:>10}" for name in figures), " id")

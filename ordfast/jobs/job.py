@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from ..clock import Clock
 from ..engine.orders import Guard, Options
@@ -20,7 +20,8 @@ from ..rows.making import RowMaker, Screening, schema_of
 from ..rows.scale import position_of
 from ..sources.item import Item
 from ..sources.listing import BROKEN_LISTING
-from .journal import Entry, IdSet
+from .ids import IdSet, stamp_of
+from .segments import Entry
 from .selection import Listed, Selection
 from .suspects import Suspects
 
@@ -79,7 +80,7 @@ class Job:
             for part in parts:
                 rows = maker.rows(part, self.greedy, "record")
                 for item, row in zip(part.items, rows, strict=True):
-                    yield item.position, item.is_container, row.to_dict()
+                    yield item.position, item.is_container, row.to_dict(), stamp_of(item)
 
 
 @dataclass
@@ -102,15 +103,26 @@ class Tally:
             self.flagged += bool(record.get("flagged"))
 
 
-# Grades a job's inputs but for those that are done, with its state in a folder if it has one.
-Runner = Callable[[Job, IdSet, Tally, Path | None], Generator[Entry, None, None]]
+class Runner(Protocol):
+    """A loaded model, here or on a cluster."""
+
+    precision: str
+
+    def run(
+        self, job: Job, done: IdSet, tally: Tally, state: Path | None
+    ) -> Generator[Entry, None, None]:
+        """Grade the inputs that aren't done. `state` is the job's folder, if it has one."""
 
 
-def run_locally(
-    grader: Grader, job: Job, done: IdSet, tally: Tally, state: Path | None
-) -> Generator[Entry, None, None]:
-    items = job.selection.items(done, tally.listed)
-    return job.grade(grader, items, tally.clock, job.guard(grader, state))
+class LocalRunner:
+    def __init__(self, grader: Grader) -> None:
+        self._grader, self.precision = grader, grader.precision
+
+    def run(
+        self, job: Job, done: IdSet, tally: Tally, state: Path | None
+    ) -> Generator[Entry, None, None]:
+        items = job.selection.items(done, tally.listed, stamped=state is not None)
+        return job.grade(self._grader, items, tally.clock, job.guard(self._grader, state))
 
 
 def watched(entries: Iterable[Entry], listed: Listed, failed_before: IdSet) -> Iterator[Entry]:
@@ -122,7 +134,7 @@ def watched(entries: Iterable[Entry], listed: Listed, failed_before: IdSet) -> I
     streak, only_listings_failed, last_error = 0, True, ""
     for entry in entries:
         yield entry
-        _, is_container, record = entry
+        _, is_container, record, _ = entry
         only_listings_failed = only_listings_failed and is_container
         last_error = f"{record['id']}: {record['error']}"
         if record["error_code"] != "unreachable":

@@ -1,132 +1,113 @@
 """A job's rows while it is unfinished: one append-only segment for each run of it.
 
-A line is the JSON `[position, is_container, record]`. A line that a kill or a full disk cut short,
-or that isn't a row of this job, ends its segment, and the inputs from there are graded again.
+A run grades the inputs that have no row yet, those that have changed, and all that had an error:
+a codec reports a lack of memory as it reports damage, so no error is known to be for good.
 """
 
 from __future__ import annotations
 
-import hashlib
 import heapq
-import os
-import time
-from collections.abc import Iterable, Iterator
+import struct
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, TypedDict
+from typing import Any
 
-import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from ..errors import ErrorCode
-from ..model.tree import MAX_GRADES
-from ..rows.columns import Columns, Record
+from ..errors import OrdfastError
+from ..rows.columns import Columns
+from .ids import DIGEST_BYTES, IdSet, digest, has_changed
+from .segments import Entry, SegmentReader, SegmentWriter, next_number, segments_in
 
-RETRIED = ("unreachable", "missing_extra")
-_SECONDS_BETWEEN_SYNCS = 2
-
-Entry = tuple[int, bool, Record]
-
-
-def digest(item_id: str) -> bytes:
-    return hashlib.blake2b(item_id.encode(), digest_size=16).digest()
-
-
-class IdSet:
-    """Ids as sorted 128-bit hashes, 17 bytes each. An id that is there twice can be taken twice."""
-
-    def __init__(self, digests: bytearray | None = None) -> None:
-        self._digests = np.frombuffer(digests or bytearray(), "S16")
-        self._digests.sort()
-        self._taken = bytearray(len(self._digests))
-
-    def __len__(self) -> int:
-        return len(self._digests)
-
-    def __contains__(self, item_id: str) -> bool:
-        return bool(self._places(item_id))
-
-    def take(self, item_id: str) -> bool:
-        for place in self._places(item_id):
-            if not self._taken[place]:
-                self._taken[place] = True
-                return True
-        return False
-
-    def _places(self, item_id: str) -> range:
-        if not len(self._digests):
-            return range(0)
-        key = digest(item_id)
-        return range(self._digests.searchsorted(key), self._digests.searchsorted(key, "right"))
-
-
-def _line_decoder(columns: Columns) -> msgspec.json.Decoder[Any]:
-    fields: dict[str, Any] = {name: kind | None for name, kind in columns.items()}
-    position = Annotated[int, msgspec.Meta(ge=0, lt=MAX_GRADES)]
-    fields |= {"id": str, "grade_index": position | None, "error_code": ErrorCode | None}
-    record = TypedDict("record", fields)  # type: ignore[misc]
-    return msgspec.json.Decoder(tuple[int, bool, record])
+# What is kept of each row. As bytes, these sort by id and then in the order of writing.
+_SUMMARY = np.dtype([("id", f"S{DIGEST_BYTES}"), ("row", ">u8"), ("stamp", ">u8"), ("failed", "?")])
+_pack_summary = struct.Struct(f">{DIGEST_BYTES}sQQ?").pack
 
 
 class Journal:
-    def __init__(self, folder: Path, columns: Columns) -> None:
-        self._decoder = _line_decoder(columns)
-        self._earlier = sorted(folder.glob(f"rows-{'[0-9]' * 6}.jsonl"))
-        number = int(self._earlier[-1].stem[-6:]) + 1 if self._earlier else 0
-        done, failed = bytearray(), bytearray()
-        for _, _, record in self._entries(self._earlier):
-            (failed if record["error_code"] in RETRIED else done).extend(digest(record["id"]))
-        self.done, self.failed_before = IdSet(done), IdSet(failed)
-        self._segment = folder / f"rows-{number:06}.jsonl"
-        self._file = self._segment.open("xb", buffering=0)
-        self._synced = time.monotonic()
+    """`done` has the inputs that earlier runs graded, and `failed_before` those that they couldn't.
 
-    def append(self, position: int, is_container: bool, record: Record) -> None:
-        """Unbuffered, so a kill loses no row; a power cut loses those since the last sync."""
-        line = memoryview(msgspec.json.encode((position, is_container, record)) + b"\n")
-        while line:
-            line = line[self._file.write(line) :]
-        if time.monotonic() - self._synced > _SECONDS_BETWEEN_SYNCS:
-            os.fsync(self._file.fileno())
-            self._synced = time.monotonic()
+    Segments whose number is below `first_checked` are of version 1.
+    """
+
+    def __init__(self, folder: Path, columns: Columns, first_checked: int = 0) -> None:
+        self._reader = SegmentReader(columns, first_checked)
+        self._earlier = segments_in(folder)
+        summaries, self._counts = self._summarise(self._earlier)
+        standing = _standing(summaries, self._counts)
+        done, failed = standing & ~summaries["failed"], standing & summaries["failed"]
+        self.done = IdSet(summaries["id"][done], summaries["stamp"][done])
+        self.failed_before = IdSet(summaries["id"][failed], summaries["stamp"][failed])
+        self._writer = SegmentWriter(folder, max(first_checked, next_number(folder)))
+
+    def append(self, entry: Entry) -> None:
+        self._writer.append(entry)
 
     def close(self) -> None:
-        with self._file:
-            if not self._file.closed:
-                os.fsync(self._file.fileno())
+        self._writer.close()
 
-    def records(self) -> Iterator[Record]:
-        """All runs' rows in listing order, less the failures that a later run tried again.
+    def entries(self) -> Iterator[Entry]:
+        """All runs' rows in listing order, less those that a later run has replaced.
 
-        A failed file that was never listed again keeps its error, so that it isn't forgotten.
+        A file that was never listed again keeps its row, so that it isn't forgotten. A folder or
+        an archive keeps none, since each run lists it afresh.
         """
-        segments = [*self._earlier, self._segment]
-        last_run: dict[bytes, int] = {}
-        if len(self.failed_before):
-            for run, segment in enumerate(segments):
-                for _, _, record in self._entries([segment]):
-                    if record["id"] in self.failed_before:
-                        last_run[digest(record["id"])] = run
+        segments = [*self._earlier, self._writer.path]
+        counts = [*self._counts, self._writer.count]
+        replaced = self._replaced(segments) if any(self._counts) else np.empty(0, bool)
 
-        def current(run: int) -> Iterator[Entry]:
-            for entry in self._entries([segments[run]]):
-                _, is_container, record = entry
-                stale = run < len(self._earlier) and record["error_code"] in RETRIED
-                if not stale or not (is_container or last_run[digest(record["id"])] > run):
+        def standing(run: int) -> Iterator[Entry]:
+            first, count = sum(counts[:run]), 0
+            for entry in self._reader.entries(segments[run]):
+                row, count = first + count, count + 1
+                if count > counts[run]:
+                    break
+                if run == len(self._earlier) or not (entry[1] or replaced[row]):
                     yield entry
+            if count != counts[run]:
+                raise OrdfastError(f"{segments[run]} was damaged while the job ran")
 
-        merged = heapq.merge(*map(current, range(len(segments))), key=lambda entry: entry[0])
-        return (record for _, _, record in merged)
+        return heapq.merge(*map(standing, range(len(segments))), key=lambda entry: entry[0])
 
-    def _entries(self, segments: Iterable[Path]) -> Iterator[Entry]:
+    def _replaced(self, segments: Sequence[Path]) -> NDArray[np.bool_]:
+        """For each row, in the order of writing."""
+        summaries, counts = self._summarise(segments)
+        if counts != [*self._counts, self._writer.count]:
+            raise OrdfastError(f"{segments[0].parent} was damaged while the job ran")
+        replaced = np.zeros(len(summaries), bool)
+        replaced[summaries["row"][~_standing(summaries, counts)]] = True
+        return replaced
+
+    def _summarise(self, segments: Sequence[Path]) -> tuple[NDArray[Any], list[int]]:
+        """The sorted summaries of all rows, and how many rows each segment has."""
+        packed, counts, row = bytearray(), [], 0
         for segment in segments:
-            offset = 0
-            while True:  # Reopened for each block, since a job may have more runs than descriptors.
-                with segment.open("rb") as file:
-                    file.seek(offset)
-                    lines, offset = file.readlines(2**15), file.tell()
-                try:
-                    yield from map(self._decoder.decode, lines)
-                except (msgspec.DecodeError, UnicodeError, RecursionError):
-                    break
-                if not lines:
-                    break
+            first = row
+            for _, _, record, stamp in self._reader.entries(segment):
+                packed += _pack_summary(digest(record["id"]), row, stamp, record["error_code"])
+                row += 1
+            counts.append(row - first)
+        np.frombuffer(packed, f"S{_SUMMARY.itemsize}").sort()
+        return np.frombuffer(packed, _SUMMARY), counts
+
+
+def _standing(summaries: NDArray[Any], counts: Sequence[int]) -> NDArray[np.bool_]:
+    """Marks each id's one row: a later run's replaces one that failed, or whose input changed.
+
+    Version 1 gave an archive's repeated names one id. The first keeps it, as it does in a listing.
+    """
+    standing, ends = np.ones(len(summaries), bool), np.cumsum(counts)
+    rows, stamps, failed = summaries["row"], summaries["stamp"], summaries["failed"]
+    kept = previous = -1
+    for later in map(int, np.flatnonzero(summaries["id"][:-1] == summaries["id"][1:]) + 1):
+        if later != previous + 1:
+            kept = later - 1
+        previous = later
+        first_run, later_run = ends.searchsorted([rows[kept], rows[later]], "right")
+        changed = has_changed(int(stamps[kept]), int(stamps[later]))
+        if later_run > first_run and (failed[kept] or changed):
+            standing[kept], kept = False, later
+        else:
+            standing[later] = False
+    return standing

@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import hashlib
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+import struct
+from collections.abc import Callable, Iterator
+from itertools import count, repeat
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Annotated, Any, Self
 
 import filelock
 import msgspec
@@ -18,21 +20,30 @@ import msgspec
 from .. import atomic
 from ..errors import InputError, one_line
 from ..rows.columns import Columns, Record
-from . import tables
+from . import suspects, tables
+from .ids import UNKNOWN
 from .journal import Journal
+from .segments import Entry, SegmentWriter, next_number, segments_in
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+PRECISION = "--precision"
+_PLACE = struct.Struct(">QQ")  # A row's position in the listing, and its input's stamp.
 
 
-class _Job(msgspec.Struct):
+class _Job(msgspec.Struct, omit_defaults=True):
     format_version: int
     settings: dict[str, Any] = {}
+    first_checked: Annotated[int, msgspec.Meta(ge=0, lt=10**6)] = 0  # Earlier segments: version 1.
     sha256: str | None = None  # Of the finished output.
     container_rows: list[str] = []  # Its error rows that stand for a folder or an archive.
+    places: str | None = None  # `_PLACE` for each of its rows, in hexadecimal.
 
 
 class Output:
-    """`settings` are all that a row depends on; a job resumes only with the same ones."""
+    """`settings` are all that a row depends on; a job resumes only with the same ones.
+
+    Their precision may be `auto`. `precision` is then that of the job's earlier grades, if any.
+    """
 
     def __init__(
         self,
@@ -44,11 +55,13 @@ class Output:
         overwrite: bool,
     ) -> None:
         self._columns = columns
-        self.path, self._kind, self._settings = path, tables.format_of(path), settings
+        self.path, self._kind = path, tables.format_of(path)
+        self._settings = {name: value for name, value in settings.items() if name != PRECISION}
+        self.precision: str = settings.get(PRECISION, "auto")
+        self.has_grades_of_unknown_precision = False
         self.folder = path.with_name(f"{path.name}.partial")
         self._job, self._receipt = self.folder / "job.json", path.with_name(f"{path.name}.job.json")
         self._resume, self._overwrite = resume, overwrite
-        self._containers: list[str] = []
 
     def __enter__(self) -> Self:
         atomic.check_file(self.path)
@@ -61,7 +74,6 @@ class Output:
             raise InputError(f"another job is writing {self.path}") from error
         try:
             self._open()
-            self.journal = Journal(self.folder, self._columns)
         except BaseException:
             self._release()
             raise
@@ -71,62 +83,105 @@ class Output:
         try:
             self.journal.close()
         finally:
-            if not any(segment.stat().st_size for segment in self.folder.glob("rows-*")):
+            if not any(segment.stat().st_size for segment in segments_in(self.folder)):
                 self._job.unlink(missing_ok=True)  # Nothing to resume, so nothing to trip over.
             self._release()
 
-    def append(self, position: int, is_container: bool, record: Record) -> None:
-        self.journal.append(position, is_container, record)
-        if is_container:
-            self._containers.append(record["id"])
+    def begin(self, precision: str) -> None:
+        """Record the job, with the precision that its model has been loaded in."""
+        self.precision = precision
+        job = _Job(FORMAT_VERSION, self._settings | {PRECISION: precision}, self._first_checked)
+        with atomic.writing(self._job, self.folder / "job.new") as stream:
+            stream.write(msgspec.json.encode(job) + b"\n")
 
     def finish(self, see: Callable[[Record], None]) -> None:
         """Write the output from the journal. `see` is shown each of its rows."""
+        whole, containers = self.folder / "output", []
 
-        def seen(records: Iterable[Record]) -> Iterator[Record]:
-            for record in records:
+        def records(receipt: IO[bytes]) -> Iterator[Record]:
+            for position, is_container, record, stamp in self.journal.entries():
                 see(record)
+                receipt.write(_PLACE.pack(position, stamp).hex().encode())
+                if is_container:
+                    containers.append(record["id"])
                 yield record
 
-        whole = self.folder / "output"
-        with atomic.drafting(whole) as stream:
-            tables.write(stream, self._kind, self._columns, seen(self.journal.records()))
-        sha256 = _sha256(whole)
-        atomic.publish(whole, self.path)
-        self._save(self._receipt, sha256)
+        with atomic.writing(self._receipt, self.folder / "job.new") as receipt:
+            receipt.write(b'{"places":"')  # Streamed, so that memory doesn't grow with the rows.
+            with atomic.drafting(whole) as stream:
+                tables.write(stream, self._kind, self._columns, records(receipt))
+            settings = self._settings | {PRECISION: self.precision}
+            job = _Job(FORMAT_VERSION, settings, sha256=_sha256(whole), container_rows=containers)
+            receipt.write(b'",' + msgspec.json.encode(job)[1:] + b"\n")
+            receipt.flush()
+            atomic.publish(whole, self.path)
         self._job.unlink()
 
     def _open(self) -> None:
+        job = None
         if self._job.exists() and not self._overwrite:
             if not self._resume:
                 raise InputError(
                     f"{self.path} is unfinished: --resume carries on, and --overwrite starts again"
                 )
-            self._load(self._job)
-            return
-        reopening = self.path.exists() and not self._overwrite
-        if reopening and not self._resume:
-            raise InputError(f"{self.path} exists: pass --overwrite to replace it")
-        self._job.unlink(missing_ok=True)
-        for entry in self._own_files():
-            entry.unlink()
-        if reopening:
-            self._reopen()
-        self._save(self._job, None)
+            job = self._load(self._job)
+            if job.format_version == 1:
+                job.first_checked = next_number(self.folder)
+        else:
+            reopening = self.path.exists() and not self._overwrite
+            if reopening and not self._resume:
+                raise InputError(f"{self.path} exists: pass --overwrite to replace it")
+            self._job.unlink(missing_ok=True)
+            for entry in self._own_files():
+                entry.unlink()
+            if reopening and self.path.stat().st_size:  # A file to be mounted is first made empty.
+                job = self._reopen()
+        self._first_checked = job.first_checked if job else 0
+        self.journal = Journal(self.folder, self._columns, self._first_checked)
+        try:
+            if job and len(self.journal.done):  # Errors bind no precision: a NaN may need another.
+                self._keep_precision(job.settings.get(PRECISION))
+        except InputError:
+            self.journal.close()
+            raise
 
-    def _reopen(self) -> None:
+    def _keep_precision(self, before: object) -> None:
+        if before == "auto":  # Version 1 recorded what was asked for, and not what ran.
+            self.has_grades_of_unknown_precision = True
+        elif self.precision in ("auto", before):
+            self.precision = str(before)
+        else:
+            raise self._begun_with(f"{PRECISION} {before}, not {self.precision}")
+
+    def _reopen(self) -> _Job:
         """Turn a finished output back into a journal, to retry its failures and add new files."""
         if not self._receipt.exists():
             raise InputError(f"{self.path} can't be resumed, since {self._receipt.name} is missing")
         job = self._load(self._receipt)
         if job.sha256 != _sha256(self.path):
             raise InputError(f"{self.path} can't be resumed, since it has been changed")
-        journal, containers = Journal(self.folder, self._columns), set(job.container_rows)
+        segment, dangerous = SegmentWriter(self.folder, 0), []
         try:
-            for position, record in enumerate(tables.read(self.path)):
-                journal.append(position, record["id"] in containers, record)
+            for entry in self._entries_of(job):
+                segment.append(entry)
+                if suspects.failed_its_trial(entry[2]):
+                    dangerous.append(entry[2]["id"])
         finally:
-            journal.close()
+            segment.close()
+        suspects.remember(self.folder, dangerous)
+        return msgspec.structs.replace(job, first_checked=0, places=None)
+
+    def _entries_of(self, job: _Job) -> Iterator[Entry]:
+        containers = set(job.container_rows)
+        places: Iterator[tuple[Any, ...]] = zip(count(), repeat(UNKNOWN))
+        try:
+            if job.places is not None:
+                places = _PLACE.iter_unpack(bytes.fromhex(job.places))
+            for record in tables.read(self.path):
+                position, stamp = next(places)
+                yield position, record["id"] in containers, record, stamp
+        except (ValueError, struct.error, StopIteration) as error:
+            raise InputError(f"{self._receipt} is damaged: its places don't fit") from error
 
     def _load(self, file: Path) -> _Job:
         try:
@@ -139,16 +194,14 @@ class Output:
             before = job.settings.get(name)
             if before != now:
                 change = "other inputs" if name == "inputs" else f"{name} {before}, not {now}"
-                raise InputError(f"{self.path} can't be resumed, since it was begun with {change}")
+                raise self._begun_with(change)
         return job
 
-    def _save(self, file: Path, sha256: str | None) -> None:
-        job = _Job(FORMAT_VERSION, self._settings, sha256, self._containers)
-        with atomic.writing(file, self.folder / "job.new") as stream:
-            stream.write(msgspec.json.encode(job) + b"\n")
+    def _begun_with(self, change: str) -> InputError:
+        return InputError(f"{self.path} can't be resumed, since it was begun with {change}")
 
     def _own_files(self) -> list[Path]:
-        patterns = ("rows-*.jsonl", "reading-*", "output", "job.new")
+        patterns = ("rows-*.jsonl", *suspects.FILES, "output", "job.new")
         return [entry for pattern in patterns for entry in self.folder.glob(pattern)]
 
     def _release(self) -> None:

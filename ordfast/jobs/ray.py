@@ -4,191 +4,202 @@ from __future__ import annotations
 
 import os
 import pickle
-from collections.abc import Generator, Iterator, Mapping
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ..clock import Clock
-from ..errors import BackendError, OrdfastError, one_line, require
+from ..errors import BackendError, OrdfastError
 from ..grader import Grader
-from ..model.folder import DEFAULT_MODEL, ModelFolder, ModelName
-from ..resources import thread_budget
-from ..rows.results import Results
+from ..model.folder import ModelFolder
+from ..sources.item import Item
+from .ids import IdSet
 from .job import Job, Tally
-from .journal import Entry, IdSet
+from .ray_cluster import Plan, alive_nodes, connected, needs_gpu
+from .segments import Entry
 from .selection import Listed, Selection, lines
 
 _PARCEL_ITEMS, _PARCEL_BYTES = 64, 32 * 2**20
 _RESTARTS = 8
+_MINUTES_FOR_A_WORKER = 10
+_LISTING = -1  # A parcel is known by its first item's position, and the listing by this.
 
 
-class GradeBatch:
-    """A callable for Ray Data's `map_batches`, which gives each actor one warm `Grader`.
+@contextmanager
+def on_ray(
+    address: str | None, model: ModelFolder, loading: dict[str, Any], report: Callable[[str], None]
+) -> Iterator[RayRunner]:
+    """Each node must see the model and any local inputs at the same paths."""
+    name = model.name if model.name.startswith("builtin:") else str(model.path)
+    setup = _Setup(name, model.model_id, loading, os.getcwd(), None if address else Path.home())
+    with connected(address) as ray:
+        yield RayRunner(ray, setup, report, grows=address is not None)
 
-    It grades `column`, which holds paths, bytes or pixels, and returns the batch's other columns
-    beside the row's. An unreadable image gets an error row. `loading` goes to `ordfast.load`.
-    """
+
+@dataclass(frozen=True)
+class _Setup:
+    """What a worker needs in order to read and grade as the command's own process would."""
+
+    model: str
+    model_id: str
+    loading: dict[str, Any]
+    folder: str
+    home: Path | None  # A local cluster is started in another, which has no credentials or cache.
+
+    def enter(self) -> None:
+        if self.home:
+            os.environ["HOME"] = str(self.home)
+        if os.path.isdir(self.folder):  # A node with no such folder can still read URLs.
+            os.chdir(self.folder)
+
+    def load(self) -> Grader:
+        self.enter()
+        grader = Grader(self.model, lone_images=False, **self.loading)
+        if grader.model_id != self.model_id:
+            raise BackendError(f"a node of the cluster has another model at {self.model}")
+        return grader
+
+    def with_loading(self, **changes: Any) -> _Setup:
+        return replace(self, loading=self.loading | changes)
+
+
+class RayRunner:
+    """A `Runner` whose graders all use one precision, however the nodes differ."""
 
     def __init__(
-        self,
-        model: ModelName = DEFAULT_MODEL,
-        *,
-        column: str = "image",
-        greedy: bool = False,
-        **loading: Any,
+        self, ray: Any, setup: _Setup, report: Callable[[str], None], *, grows: bool
     ) -> None:
-        self._column, self._greedy = column, greedy
-        self._grader = Grader(
-            model, **{"threads": _actor_threads(), "lone_images": False, **loading}
+        self._ray, self._setup, self._grows = ray, setup, grows
+        if not any("CPU" in node for node in alive_nodes(ray)):
+            report("Waiting for the Ray cluster to start a worker")
+            self._wait_for_a_worker()
+        # Only a worker knows what `auto` comes to, and whether it has the means to use a GPU.
+        if setup.loading["precision"] == "auto" or Plan.of(alive_nodes(ray), setup.loading).gpus:
+            self._setup = setup.with_loading(**self._ask_a_worker())
+        self._plan = Plan.of(alive_nodes(ray), self._setup.loading)
+        self.precision: str = self._setup.loading["precision"]
+        self.description = f"{self.precision}, {self._plan}"
+
+    def run(
+        self, job: Job, done: IdSet, tally: Tally, state: Path | None
+    ) -> Generator[Entry, None, None]:
+        for batch in self._dataset(job, done, state).iter_batches(
+            batch_size=None, prefetch_batches=0
+        ):
+            for parcel in map(pickle.loads, batch["parcel"]):
+                if isinstance(parcel, OrdfastError):
+                    raise parcel
+                listed, entries, seconds = parcel
+                tally.listed.found, tally.listed.skipped = listed.found, listed.skipped
+                for stage, spent in seconds.items():
+                    tally.clock.add(stage, spent)
+                yield from entries
+
+    def _wait_for_a_worker(self) -> None:
+        """A task that waits for a node is what makes an autoscaler start one."""
+        loading = self._setup.loading
+        needs = {"num_cpus": loading["threads"] or 1, "num_gpus": int(needs_gpu(loading))}
+        task = self._ray.remote(_arrive).options(**needs).remote()
+        ready, _ = self._ray.wait([task], timeout=60 * _MINUTES_FOR_A_WORKER)
+        if not ready:
+            raise BackendError(
+                f"the Ray cluster started no worker in {_MINUTES_FOR_A_WORKER} minutes"
+            )
+
+    def _ask_a_worker(self) -> dict[str, str]:
+        plan = Plan.of(alive_nodes(self._ray), self._setup.loading)
+        # One call for each process, so that the worker gives its memory back.
+        task = self._ray.remote(max_calls=1)(_choices).options(
+            num_cpus=plan.threads, num_gpus=plan.gpus
+        )
+        answer = self._ray.get(task.remote(self._setup.with_loading(threads=plan.threads)))
+        if isinstance(answer, OrdfastError):
+            raise answer
+        return answer
+
+    def _dataset(self, job: Job, done: IdSet, state: Path | None) -> Any:
+        ray, plan, selection = self._ray, self._plan, job.selection
+        if selection.lists:  # A pipe can be read once, and only here.
+            listed = tuple(line for name in selection.lists for line in lines(name))
+            selection = Selection(selection.inputs + listed, (), selection.shard)
+        setup = self._setup.with_loading(threads=plan.threads)
+        counter = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=-1)(_Attempts)
+        self._attempts = attempts = counter.remote()  # It lives as long as this handle.
+
+        context = ray.data.DataContext.get_current()
+        context.execution_options.preserve_order = True
+        context.target_max_block_size = 1  # Each parcel leaves at once, as a block of its own.
+        seed = ray.data.from_items([{"work": pickle.dumps((selection, done, state is not None))}])
+        parcels = seed.map_batches(_list, batch_size=1, fn_args=(setup, attempts), num_cpus=0)
+        return parcels.map_batches(
+            _Actor,
+            batch_size=1,
+            fn_constructor_args=(
+                setup,
+                replace(job, selection=Selection(())),
+                state and state.absolute(),
+                attempts,
+            ),
+            compute=ray.data.ActorPoolStrategy(
+                min_size=plan.actors, max_size=None if self._grows else plan.actors
+            ),
+            num_cpus=plan.threads,
+            num_gpus=plan.gpus,
         )
 
-    def __call__(self, batch: Mapping[str, Any]) -> Any:
-        import pyarrow
 
-        images = list(batch[self._column])
-        rows = self._grader.predict(images, greedy=self._greedy, on_error="record")
-        if len(rows) != len(images):
-            raise OrdfastError(f"each value of {self._column} must be one image, not a folder")
-        table = Results(rows, self._grader.grades).to_arrow()
-        if not isinstance(images[0], str) or "id" in batch:  # A position in a batch names nothing.
-            table = table.drop_columns("id")
-        for name in batch.keys() - {self._column}:
-            if name in table.column_names:
-                raise OrdfastError(f"the column {name} is also one of ordfast's: rename it")
-        for name in (name for name in batch.keys() if name != self._column):  # noqa: SIM118
-            table = table.append_column(name, pyarrow.array(list(batch[name])))
-        return table
+class _Attempts:
+    """Ray Data runs a task whose worker died again and again, so the limit is counted here."""
+
+    def __init__(self) -> None:
+        self._begun: Counter[int] = Counter()
+
+    def may_begin(self, number: int) -> bool:
+        self._begun[number] += 1
+        return self._begun[number] <= 1 + _RESTARTS
+
+    def end(self, number: int) -> None:
+        del self._begun[number]
 
 
-def _actor_threads() -> int:
+def _begin(attempts: Any, number: int, what: str) -> None:
     import ray
 
-    if not ray.is_initialized() or ray.get_runtime_context().get_actor_id() is None:
-        return thread_budget()
-    return max(1, int(ray.get_runtime_context().get_assigned_resources().get("CPU", 1)))
+    if not ray.get(attempts.may_begin.remote(number)):
+        raise BackendError(f"a Ray worker died {1 + _RESTARTS} times while {what}")
 
 
-def run_on_ray(
-    address: str | None,
-    model: ModelFolder,
-    loading: dict[str, Any],
-    job: Job,
-    done: IdSet,
-    tally: Tally,
-    state: Path | None,
-) -> Generator[Entry, None, None]:
-    """As `run_locally`. Each node must see the model and any local inputs at the same paths."""
-    ray = _start(address)
+def _arrive() -> None:
+    pass
+
+
+def _choices(setup: _Setup) -> dict[str, str] | OrdfastError:
+    """What `auto` comes to on a worker."""
     try:
-        yield from _run(ray, model, loading, job, done, tally, state)
-    except ray.exceptions.RayError as error:
-        raise BackendError(f"Ray failed: {one_line(RuntimeError(str(error)[-400:]))}") from error
-    finally:
-        ray.shutdown()
-
-
-def _start(address: str | None) -> Any:
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    os.environ.setdefault("RAY_DATA_DISABLE_PROGRESS_BARS", "1")
-    require("ray.data", "ray", "--ray")
-    import logging
-
-    import ray
-
-    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
-    local = {"address": "local", "include_dashboard": False, "_node_ip_address": "127.0.0.1"}
-    try:
-        where: dict[str, Any] = {"address": address} if address else local
-        ray.init(logging_level=logging.ERROR, log_to_driver=False, **where)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise BackendError(
-            f"can't start Ray at {address or 'this machine'}: {one_line(error)}"
-        ) from error
-    return ray
-
-
-def _run(
-    ray: Any,
-    model: ModelFolder,
-    loading: dict[str, Any],
-    job: Job,
-    done: IdSet,
-    tally: Tally,
-    state: Path | None,
-) -> Iterator[Entry]:
-    resources = ray.cluster_resources()
-    cpus, gpus = int(resources.get("CPU", 0)), int(resources.get("GPU", 0))
-    if loading["device"].startswith("cuda") and not gpus:
-        raise BackendError("the Ray cluster has no GPU")
-    on_gpus = gpus > 0 and loading["device"] != "cpu" and loading["backend"] != "openvino"
-    smallest = min(
-        int(n["Resources"]["CPU"]) for n in ray.nodes() if n["Alive"] and "CPU" in n["Resources"]
-    )
-    threads = loading["threads"] or min(
-        smallest, max(1, cpus // gpus) if on_gpus else max(1, min(4, cpus // 2))
-    )
-    if threads > smallest:
-        raise BackendError(f"--threads is {threads}, but a node of the cluster has {smallest} CPUs")
-    actors = max(1, min(gpus, cpus // threads) if on_gpus else cpus // threads)
-    name = model.name if model.name.startswith("builtin:") else str(model.path)
-
-    selection = job.selection
-    if selection.lists:  # A pipe can be read once, and only here.
-        listed = tuple(line for name in selection.lists for line in lines(name))
-        selection = Selection(selection.inputs + listed, (), selection.shard)
-    job = replace(job, selection=Selection(()))
-
-    context = ray.data.DataContext.get_current()
-    context.execution_options.preserve_order = True
-    context.target_max_block_size = 1  # Each parcel leaves at once, as a block of its own.
-    seed = ray.data.from_items([{"work": pickle.dumps((selection, done, os.getcwd()))}])
-    dataset = seed.map_batches(
-        _list, batch_size=None, num_cpus=0, max_retries=_RESTARTS
-    ).map_batches(
-        _Actor,
-        batch_size=None,
-        fn_constructor_args=(
-            name,
-            model.model_id,
-            {**loading, "threads": threads},
-            job,
-            state and state.absolute(),
-            os.getcwd(),
-        ),
-        compute=ray.data.ActorPoolStrategy(size=actors),
-        num_cpus=threads,
-        num_gpus=int(on_gpus),
-        max_task_retries=_RESTARTS,
-    )
-    for batch in dataset.iter_batches(batch_size=None, prefetch_batches=0):
-        for parcel in map(pickle.loads, batch["parcel"]):
-            if isinstance(parcel, OrdfastError):
-                raise parcel
-            listed_so_far, entries, seconds = parcel
-            tally.listed.found, tally.listed.skipped = listed_so_far.found, listed_so_far.skipped
-            for stage, spent in seconds.items():
-                tally.clock.add(stage, spent)
-            yield from entries
+        with setup.load() as grader:
+            return {"precision": grader.precision, "device": grader.device.partition(":")[0]}
+    except OrdfastError as error:
+        return error
 
 
 def _parcel(contents: object) -> dict[str, list[bytes]]:
     return {"parcel": [pickle.dumps(contents)]}
 
 
-def _enter(folder: str) -> None:
-    if os.path.isdir(folder):  # A node with no such folder can still read URLs.
-        os.chdir(folder)
-
-
-def _list(batch: Mapping[str, Any]) -> Iterator[dict[str, list[bytes]]]:
+def _list(
+    batch: Mapping[str, Any], setup: _Setup, attempts: Any
+) -> Iterator[dict[str, list[bytes]]]:
     """Parcels of items. If Ray runs this again after a failure, it gives the same parcels."""
     from ..sources.remote import Download
 
-    selection, done, folder = pickle.loads(batch["work"][0])
-    _enter(folder)
+    _begin(attempts, _LISTING, "listing the inputs")
+    selection, done, stamped = pickle.loads(batch["work"][0])
+    setup.enter()
     listed, items, size = Listed(), [], 0
-    for item in selection.items(done, listed):
+    for item in selection.items(done, listed, stamped=stamped):
         if not isinstance(item.fetch, Download):  # An actor does its own downloading.
             size += item.taken().size
         items.append(item)
@@ -199,30 +210,26 @@ def _list(batch: Mapping[str, Any]) -> Iterator[dict[str, list[bytes]]]:
 
 
 class _Actor:
-    def __init__(
-        self,
-        model: str,
-        model_id: str,
-        loading: dict[str, Any],
-        job: Job,
-        state: Path | None,
-        folder: str,
-    ) -> None:
-        _enter(folder)
-        self._job, self._failure = job, None
+    def __init__(self, setup: _Setup, job: Job, state: Path | None, attempts: Any) -> None:
+        self._job, self._attempts, self._failure = job, attempts, None
         try:
-            self._grader = Grader(model, lone_images=False, **loading)
-            if self._grader.model_id != model_id:
-                raise BackendError(f"a node of the cluster has another model at {model}")
+            self._grader = setup.load()
             self._guard = job.guard(self._grader, state)
         except OrdfastError as error:  # Raised here, Ray would restart the actor for ever.
             self._failure = error
 
     def __call__(self, batch: Mapping[str, Any]) -> Iterator[dict[str, list[bytes]]]:
         for listed, items in map(pickle.loads, batch["parcel"]):
-            if self._failure:
-                yield _parcel(self._failure)
-                continue
-            clock = Clock()
-            entries = list(self._job.grade(self._grader, items, clock, self._guard))
-            yield _parcel((listed, entries, dict(clock.seconds)))
+            try:
+                yield _parcel(self._failure or self._graded(listed, items))
+            except OrdfastError as error:
+                yield _parcel(error)
+
+    def _graded(self, listed: Listed, items: list[Item]) -> tuple[Any, ...]:
+        if not items:
+            return listed, [], {}
+        number, clock = items[0].position, Clock()
+        _begin(self._attempts, number, f"grading {items[0].id} to {items[-1].id}")
+        entries = list(self._job.grade(self._grader, items, clock, self._guard))
+        self._attempts.end.remote(number)
+        return listed, entries, dict(clock.seconds)

@@ -16,7 +16,9 @@ from ..errors import InputError, one_line
 from ..sources import folders, names, packed
 from ..sources.item import Item
 from ..sources.listing import Sources, is_glob, is_url
-from .journal import RETRIED, IdSet, digest
+from .ids import IdSet, digest, stamp_file
+
+_DIFFER_BY_MACHINE = ("unreachable", "missing_extra")
 
 
 @dataclass
@@ -47,14 +49,19 @@ class Selection:
             if next(folders.matches(names.normalise(text)), None) is None:
                 raise InputError(f"nothing matches {text}", "unreachable")
 
-    def items(self, done: IdSet, listed: Listed) -> Iterator[Item]:
+    def items(self, done: IdSet, listed: Listed, *, stamped: bool = False) -> Iterator[Item]:
+        """With `stamped`, local files get their stamps, at the cost of a look at each."""
         sources = Sources(wanted=lambda name: self._is_my_id(name) and name not in done)
         sources.skipped = listed.skipped
         for text in chain(self.inputs, *map(lines, self.lists)):
             for item in sources.expand(text):
                 item.position = listed.found
                 listed.found += 1
-                if self._is_mine(item) and not done.take(item.id):
+                if not self._is_mine(item):
+                    continue
+                if stamped:
+                    stamp_file(item)
+                if not done.has_unchanged(item):
                     yield item
 
     def fingerprint(self, output: Path) -> str:
@@ -84,8 +91,8 @@ class Selection:
 
     def _is_mine(self, item: Item) -> bool:
         # A folder that this shard couldn't list may hold any shard's files.
-        retried = isinstance(item.content, InputError) and item.content.code in RETRIED
-        if item.is_container and retried:
+        local = isinstance(item.content, InputError) and item.content.code in _DIFFER_BY_MACHINE
+        if item.is_container and local:
             return True
         return self._is_my_id(item.id)
 

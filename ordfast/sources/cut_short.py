@@ -1,7 +1,7 @@
 """Downloads that may have been cut short unseen.
 
 A server that states no length ends its answer by hanging up, just as a failing one does. Damage in
-such an answer is `unreachable`, which a resumed job tries again, and not `corrupt`, which is final.
+such an answer is `unreachable`, and not `corrupt`, which would blame a file that may be sound.
 """
 
 from __future__ import annotations

@@ -128,20 +128,25 @@ def test_a_disk_that_drops_out_stops_the_job_and_is_retried():
     assert read("out.csv") == read("whole.csv")
 
 
-def test_a_file_that_crashes_its_codec_gets_a_row_on_resume(photos, tmp_path):
+@pytest.mark.parametrize(
+    ("crash", "status", "cause"),
+    [("abort()", -signal.SIGABRT, "signal 6"), ("_exit(7)", 7, "exit status 7")],
+)
+def test_a_file_that_crashes_its_codec_gets_a_row_on_resume(photos, tmp_path, crash, status, cause):
     # No file is known to crash today's codecs, so one codec is made to, in every new process.
     (tmp_path / "sitecustomize.py").write_text(
         "import os\nfrom PIL import QoiImagePlugin as q\n"
-        "q.QoiImageFile._open = lambda _: os.abort()"
+        f"q.QoiImageFile._open = lambda _: os.{crash}"
     )
     (photos / "05.qoi").write_bytes(b"qoif" + bytes(99))
     command = ["grade", photos, "-o", "out.csv", "--resume"]
     crashing = {"env": os.environ | {"PYTHONPATH": str(tmp_path)}}
-    ordfast(*command, status=-signal.SIGABRT, **crashing)
+    ordfast(*command, status=status, **crashing)
     ordfast(*command, status=3, **crashing)
     errors = {row["id"]: row["error"] for row in read("out.csv")}
-    assert errors.pop("photos/05.qoi") == "it crashes its codec (signal 6)"
+    assert errors.pop("photos/05.qoi") == f"it crashes its codec ({cause})"
     assert list(errors.values()) == [None] * 12
+    ordfast(*command, status=3, **crashing)  # It is tried again, but still apart from the job.
 
 
 @each_format

@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 import boto3
+import numpy as np
 import pytest
 from moto.s3.models import s3_backends
 from moto.server import ThreadedMotoServer
@@ -16,8 +17,8 @@ from support.servers import Relay, serving
 
 from ordfast.errors import InputError, OrdfastError
 from ordfast.jobs import tables
-from ordfast.jobs.job import Job, Tally, run_locally, watched
-from ordfast.jobs.journal import IdSet, digest
+from ordfast.jobs.ids import UNKNOWN, IdSet, digest
+from ordfast.jobs.job import Job, LocalRunner, Tally, watched
 from ordfast.jobs.selection import Listed, Selection
 from ordfast.sources import downloads, transfers
 from ordfast.sources.listing import Sources
@@ -129,8 +130,8 @@ def test_a_version_of_an_object_is_graded(s3, grader):
 
 def test_only_a_listing_that_breaks_off_stops_a_job(s3, grader, monkeypatch):
     def run(*inputs):
-        job, tally = Job(Selection(inputs), grader.grades), Tally()
-        entries = run_locally(grader, job, IdSet(), tally, None)
+        job, tally = Job(Selection(inputs), grader.spec), Tally()
+        entries = LocalRunner(grader).run(job, IdSet(), tally, None)
         return [entry[2]["error_code"] for entry in watched(entries, tally.listed, IdSet())]
 
     monkeypatch.setattr(transfers, "PAUSES", ())
@@ -144,9 +145,9 @@ def test_only_a_listing_that_breaks_off_stops_a_job(s3, grader, monkeypatch):
 @pytest.mark.parametrize("named", [False, True])
 def test_an_object_costs_one_request_and_none_if_it_is_done_or_another_shards(s3, named):
     inputs = tuple(f"s3://scans/{key}" for key in PLAIN) if named else ("s3://scans/plain/",)
-    done, taken = bytearray(digest(f"s3://scans/{PLAIN[0]}")), []
+    done, taken = IdSet(np.array([digest(f"s3://scans/{PLAIN[0]}")]), np.array([UNKNOWN])), []
     for shard in range(2):
-        for item in Selection(inputs, (), (shard, 2)).items(IdSet(done), Listed()):
+        for item in Selection(inputs, (), (shard, 2)).items(done, Listed()):
             key = item.id.removeprefix("s3://scans/")
             assert item.readable() == png(PLAIN.index(key))
             taken.append(key)

@@ -12,6 +12,9 @@ from support.pictures import png
 from support.rows import assert_same_grades, codes
 from support.servers import serving
 
+from ordfast.jobs.ids import IdSet
+from ordfast.jobs.job import Job, LocalRunner, Tally, watched
+from ordfast.jobs.selection import Selection
 from ordfast.sources import transfers
 from ordfast.sources.listing import Sources
 
@@ -157,9 +160,21 @@ def test_failures_are_retried_a_bounded_number_of_times(site, grader):
     assert {name: (code, len(site.asked[name])) for name, code in found.items()} == want
 
 
-@pytest.mark.parametrize("name", ["cut.tar", "cut.zip", "cut_unframed.tar", "cut_unframed.zip"])
-def test_a_body_that_is_cut_short_is_tried_again_on_resume(site, grader, name):
-    rows = grade(site, grader, [name])
+def test_a_job_goes_on_past_archives_that_cannot_be_had(site, grader):
+    failing = ["absent.zip", "absent.tar", "down.zip", "down.tar", "busy_all_day.zip", "cut.zip"]
+    urls = tuple(f"{site.url}/{name}" for name in [*failing, "plain.zip"])
+    job, tally = Job(Selection(urls), grader.spec), Tally()
+    entries = watched(LocalRunner(grader).run(job, IdSet(), tally, None), tally.listed, IdSet())
+    assert [(row["id"], row["error_code"]) for _, _, row, _ in entries] == [
+        *((url, "unreachable") for url in urls[:-1]),
+        *((f"{urls[-1]}/{name}", None) for name in MEMBERS),
+    ]
+
+
+@pytest.mark.parametrize("kind", BODIES)
+@pytest.mark.parametrize("how", ["cut", "cut_unframed"])
+def test_a_body_that_is_cut_short_is_unreachable_and_not_corrupt(site, grader, how, kind):
+    rows = grade(site, grader, [f"{how}.{kind}"])
     assert {row.error_code for row in rows} - {None} == {"unreachable"}
 
 

@@ -64,8 +64,9 @@ def test_damaged_resume_state_keeps_the_rows_before_it_or_is_refused(kind, data)
             )
 
         with output() as first:
+            first.begin("fp32")
             for position, row in enumerate(rows):
-                first.append(position, False, row.to_dict())
+                first.journal.append((position, False, row.to_dict(), 0))
         file = first.folder / data.draw(st.sampled_from(["rows-000000.jsonl", "job.json"]))
         *before, last = file.read_bytes().splitlines(keepends=True)
         file.write_bytes(b"".join(before) + data.draw(damaged(last)))
@@ -75,7 +76,8 @@ def test_damaged_resume_state_keeps_the_rows_before_it_or_is_refused(kind, data)
         except ordfast.InputError:
             assert file.name == "job.json"
         else:
-            assert all(row.to_dict() in list(tables.read(path)) for row in rows[:2])
+            sound = [row.to_dict() for row in rows]
+            assert list(tables.read(path)) in (sound, sound[:2])
 
 
 def test_a_job_resumes_without_one_of_its_segments(tmp_path):
@@ -84,8 +86,9 @@ def test_a_job_resumes_without_one_of_its_segments(tmp_path):
             tmp_path / "out.csv", Schema(tuple("ab")).columns, {}, resume=True, overwrite=False
         )
         with out:
-            out.append(0, False, ordfast.Row(name, "a", 0, 1.0, grades="ab").to_dict())
-            return [record["id"] for record in out.journal.records()]
+            out.begin("fp32")
+            out.journal.append((0, False, ordfast.Row(name, "a", 0, 1.0, grades="ab").to_dict(), 0))
+            return [record["id"] for _, _, record, _ in out.journal.entries()]
 
     run("first"), run("second")
     (tmp_path / "out.csv.partial/rows-000000.jsonl").unlink()

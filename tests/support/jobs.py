@@ -17,9 +17,9 @@ def rows_saved(output):
 
 
 @contextmanager
-def running(arguments, output, rows, **options):
+def running(arguments, output, rows, within=(), **options):
     """The process of `ordfast grade ... -o output --resume`, once it has saved that many rows."""
-    command = [*ORDFAST, "grade", *map(str, arguments), "-o", str(output), "--resume"]
+    command = [*within, *ORDFAST, "grade", *map(str, arguments), "-o", str(output), "--resume"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options) as job:
         try:
             deadline = time.monotonic() + 200

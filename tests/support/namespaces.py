@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+_LOOPBACK = "ip link set lo up"
+
 
 @functools.cache
 def _refusal(kind, setup):
@@ -33,8 +35,12 @@ def with_mounts(mounts, command=()):
     return _inside("--mount", setup, command)
 
 
+def allows_only_loopback():
+    return _refusal("--net", _LOOPBACK) is None
+
+
 def with_only_loopback(command=()):
-    return _inside("--net", "ip link set lo up", command)
+    return _inside("--net", _LOOPBACK, command)
 
 
 def overlay(lower, merged):

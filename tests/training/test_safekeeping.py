@@ -83,7 +83,7 @@ shutil.copytree("merged/model", "seen")
     assert seen.spec.temperature == volume.spec.temperature != 1
 
 
-@pytest.mark.parametrize("backbone", ["maxvit_pico_rw_256", "beit_base_patch16_224"])
+@pytest.mark.parametrize("backbone", ["maxvit_tiny_rw_224", "beit_base_patch16_224"])
 def test_a_backbone_with_a_learned_attention_bias_exports(backbone):
     torch.manual_seed(0)
     sizes = {"preprocessing": Preprocessing(64), "decoder": DecoderSpec(1, 16, 2, 16)}

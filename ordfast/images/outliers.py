@@ -14,6 +14,7 @@ Mask = NDArray[np.bool_]
 _FILL_VALUES = (65535, 32767, -32767, -32768, -9999)  # What programs write where they have no data.
 _LARGEST_FLOAT = 1e30  # Past this, a float is such a value too.
 _CLUSTER_SHARE = 0.001
+_GAP = 0.1  # Of the body's range.
 _SAMPLED = 2**16
 
 
@@ -21,7 +22,7 @@ class Spread(NamedTuple):
     """`low` to `high` is the body: the middle 98% of the samples, and every patch of 3 x 3 pixels.
 
     `least` and `most` are the extremes, without those that lie far outside the body, and
-    `highlights` is the 99.9th percentile of what is left.
+    `highlights` is the 99.9th percentile of what is joined to the body.
     """
 
     low: float
@@ -61,8 +62,15 @@ def spread_of(samples: NDArray[Any], missing: Mask) -> Spread:
         least = float(samples[samples >= low - reach].min())
     if most > high + reach:
         most = float(samples[samples <= high + reach].max())
-    highlights = float(np.percentile(picked[picked <= most], 99.9, method="lower"))
-    return Spread(low, high, median, least, most, highlights)
+    return Spread(low, high, median, least, most, _highlights(picked, high, reach))
+
+
+def _highlights(picked: NDArray[Any], high: float, reach: float) -> float:
+    """A picture's own run on from its body. Hot pixels and columns lie beyond a gap."""
+    tail = np.concatenate([[high], np.sort(picked[picked > high])])
+    gaps = np.flatnonzero(np.diff(tail) > _GAP * reach)
+    end = tail[gaps[0]] if gaps.size else tail[-1]
+    return float(np.percentile(picked[picked <= end], 99.9, method="lower"))
 
 
 def _filled(samples: NDArray[Any], missing: Mask) -> tuple[NDArray[Any], NDArray[Any]]:

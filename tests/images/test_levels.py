@@ -160,3 +160,11 @@ def test_a_stored_level_isnt_forced_on_another_scale(white, dtype):
 def test_white_is_above_black(white):
     with pytest.raises(ValueError, match="above black_level"):
         Preprocessing(white_level=white)
+
+
+@pytest.mark.parametrize("value", [5000, 8000, 20000])
+def test_a_hot_column_leaves_the_rest_as_it_was(value):
+    wide = np.tile(GREY_SCENE, 4)
+    samples = scaled(wide, 4095)
+    samples[:, 50] = value
+    assert gap(tiff(samples), wide) < 0.5

@@ -29,7 +29,7 @@ def read(stream: BinaryIO, limits: Limits) -> Picture:
     if white <= 255:
         limits.admit(*image.size)
         return pillow.load(image, stream)
-    limits.admit(*image.size, DEEP_BYTES_A_PIXEL)
+    limits.admit(image.width, image.height, DEEP_BYTES_A_PIXEL)
     if codec == "ppm":
         shape = (image.height, image.width, len(image.getbands()))
         return Picture(Deep(_samples(stream, offset, ">u2", shape), (white,) if is_stated else ()))

@@ -32,7 +32,8 @@ def read(stream: BinaryIO, limits: Limits) -> Picture:
 
 def _leading_chunks(stream: BinaryIO) -> dict[bytes, bytes]:
     """The first bytes of each chunk before the pixels. Pillow keeps neither sBIT nor cICP."""
-    chunks, position = {}, 8
+    chunks: dict[bytes, bytes] = {}
+    position = 8
     while True:
         stream.seek(position)
         head = stream.read(12)

@@ -5,6 +5,7 @@ from collections import Counter
 from types import SimpleNamespace
 
 import pytest
+from ordfast.train.data.labels.splits import with_validation
 from support.labels import read, touch
 
 from ordfast import InputError
@@ -47,7 +48,15 @@ def test_signs_and_fractions_keep_their_order(names):
 
 
 @pytest.mark.parametrize(
-    "names", ["EV-2|EV-1|EV0", "m2|m1|0", "grade -1|grade -2", "500 g|1,000 g", "3/4 in|1 in"]
+    "names",
+    [
+        "EV-2|EV-1|EV0",
+        "m2|m1|0",
+        "grade -1|grade -2",
+        "500 g|1,000 g",
+        "3/4 in|1 in",
+        "2 days|1 week",
+    ],
 )
 def test_an_order_in_doubt_is_asked_for(names):
     with pytest.raises(InputError, match="with --grades"):
@@ -139,3 +148,15 @@ def test_other_scores_are_cut_at_the_models_edges(bins):
 def test_bins_that_cant_be_are_refused(bins):
     with pytest.raises(InputError, match="--bins"):
         labelled([1, 1, 1, 1, 2, 3], bins=bins)
+
+
+def test_a_grade_that_may_be_a_code_is_pointed_out():
+    dataset = labelled([0, 1, 2, 9])
+    assert dataset.grades == tuple("0129")
+    assert dataset.notes[-1].endswith("pass --ignore 9")
+    assert "--ignore" not in labelled([0, 1, 2, 4]).notes[-1]
+
+
+def test_whole_scores_that_are_all_different_point_to_bins():
+    with pytest.raises(InputError, match="--bins"):
+        with_validation(labelled(range(20, 60)), 0.15, 0)

@@ -36,6 +36,10 @@ def sides(dataset, of):
         "{grade}/p{n}/2024_{side}.png",
         "{grade}/{n}_{side}.png",
         "{grade}/batch{batch}/{n}_{side}.png",
+        "{grade}/patient{n}_view{view}.png",
+        "{grade}/{n}_{side}_{batch}.png",
+        "{grade}/eye{n}-{side[0]}.png",
+        "{grade}/e{n}_jpg.rf.{view:032}.jpg",
     ],
 )
 def test_subjects_come_from_folders_or_names(pattern):
@@ -58,6 +62,11 @@ def test_a_few_patients_with_the_same_file_names_are_not_one():
     touch(*(f"images/{name}" for name in names))
     dataset = read("".join(f"{name},{n % 2}\n" for n, name in enumerate(names)))
     assert list(Counter(e.group for e in dataset.examples).values()) == [2, 2, 2]
+
+
+def test_a_start_that_all_names_share_is_no_subject():
+    touch(*(f"data/{n % 2}/case1_2024_left_{n}.png" for n in range(20)))
+    assert len({example.group for example in read_labels("data").examples}) == 20
 
 
 def test_folders_of_grades_or_batches_are_not_subjects():
@@ -114,6 +123,8 @@ def splits_of(dataset):
         ("phase", "train|valid|test", "train val test"),
         ("fold", "train|val|test", "train val test"),
         ("Usage", "Training|Validation|PrivateTest", "train val test"),
+        ("split", "train|eval|test", "train val test"),
+        ("split", "train|val|eval", "train val test"),
         ("is_valid", "False|True|True", "train val val"),
         ("is_training_image", "1|0|0", "train test test"),
         ("is_test", "0|0|1", "train train test"),
@@ -130,6 +141,16 @@ def test_other_tools_split_columns(header, cells, want):
     )
     assert list(map(str, splits_of(read(text))[5::2])) == want.split()
     assert splits_of(read(text, columns={"split": "none"})) == [None] * 10
+
+
+@pytest.mark.parametrize(
+    "folders", ["train eval test", "Train_set Val_set Test_set", "train2019 val2019 test2019"]
+)
+def test_other_tools_split_folders(folders):
+    named = dict(zip(("train", "val", "test"), folders.split(), strict=True))
+    touch(*(f"images/{named[split]}/{n % 2}/{n}.png" for n, split in enumerate(SPLITS)))
+    assert splits_of(read_labels("images")) == SPLITS
+    assert splits_of(read("".join(f"{n}.png,{n % 2}\n" for n in range(10)))) == SPLITS
 
 
 def test_a_fold_column_gives_the_folds():

@@ -94,6 +94,36 @@ def test_row_numbers_dont_stand_in_for_names_that_match_nothing(numbered, column
         read(text_of(f"id,{column},label", "{row},x{n}.jpg,{g}"))
 
 
+def test_a_rival_column_of_grades_is_named(numbered):
+    dataset = read(text_of("image,label,level_name,severity", "{n}.jpg,{g},L{g},{row}"))
+    assert dict(pairs(dataset)) == WANT
+    [warning] = dataset.problems
+    assert warning.endswith("pass --label-column (1): severity")
+
+
+@pytest.mark.parametrize("cell", ["{n}", "{n}.0"])
+def test_ids_that_a_spreadsheet_took_for_numbers(cell):
+    touch(*(f"images/{n:02}.jpg" for n in NUMBERS))
+    dataset = read(text_of("id,label", cell + ",{g}"))
+    assert dict(pairs(dataset)) == {f"{n:02}.jpg": str(n % 3) for n in NUMBERS}
+
+
+def test_label_studios_own_export(numbered):
+    def answer(grade, **more):
+        return {"result": [{"from_name": "kl", "value": {"choices": [str(grade)]}}]} | more
+
+    tasks = [
+        {
+            "id": row,
+            "data": {"image": f"/data/upload/1/0a1b2c3d-{n}.jpg"},
+            "annotations": [answer(n % 3), answer(5, was_cancelled=True)],
+        }
+        for row, n in enumerate(NUMBERS, 1)
+    ]
+    Path("export.json").write_text(json.dumps(tasks))
+    assert dict(pairs(read_labels("images", "export.json"))) == WANT
+
+
 def test_two_marks_in_a_one_hot_row_are_an_error(numbered):
     with pytest.raises(InputError, match="line 32 marks both 0 and 2"):
         read(text_of(*SHAPES["one-hot"]) + "1.jpg,1,0,1")
@@ -202,6 +232,14 @@ def test_a_table_of_grades_wins_over_batch_folders(name):
         ".parquet": frame.to_parquet,
     }[Path(name).suffix](f"data/{name}")
     assert dict(pairs(read_labels("data"))) == WANT
+
+
+def test_a_table_under_any_name_that_cuts_across_the_folders_is_asked_about():
+    table("data/study.csv", [("name", "level"), *in_batches()])
+    with pytest.raises(InputError, match=r"--labels data/study\.csv, or --label-column folders"):
+        read_labels("data")
+    table("data/study.csv", [("id", "grade", "grade_index"), *((*r, 0) for r in in_batches())])
+    assert read_labels("data").grades == tuple("0123")
 
 
 def test_a_table_that_may_hold_the_grades_is_asked_about():

@@ -15,6 +15,7 @@ from .dataset import SPLIT_NAMES, SPLITS, SPLITS_FILE, VERSION, Dataset, Example
 from .files import Reader
 from .leaks import with_copies
 from .scale import Grades, asked_for, for_model, put_on_scale
+from .splits import with_eval_settled
 from .subjects import RULES, with_subjects
 from .votes import VOTES, are_votes, one_grade_each
 
@@ -68,6 +69,7 @@ def read_labels(
     # One order, however the rows were sorted, so that a seed means the same run.
     examples = sorted(reader.read([*map(Path, files)]), key=lambda e: (str(e.path), e.split or ""))
     account = reader.account
+    examples = with_eval_settled(examples, account, version)
     examples = with_subjects(examples, reader.root, subjects, account, version)
 
     written = {example.grade for example in examples}

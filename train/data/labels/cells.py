@@ -194,9 +194,27 @@ def _json(file: Path) -> Sheet:
                 raise InputError(f"{file}, line {number} isn't JSON") from error
     if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
         raise NoGradesError(f"{file} must hold an object for each image")
+    records = [row for record in records for row in _flattened(record)]
     header = list(dict.fromkeys(name for record in records for name in record))
     rows = ([record.get(name) for name in header] for record in records)
     return Sheet(str(file), [Line(0, header), *_numbered(rows)], has_header=True)
+
+
+def _flattened(record: dict[str, Any]) -> list[dict[str, Any]]:
+    """A task that Label Studio exported is a row for each annotation. Any other is one row."""
+    if not (isinstance(record.get("data"), dict) and "annotations" in record):
+        return [record]
+    rows = []
+    for annotation in record["annotations"]:
+        answers = {
+            result.get("from_name", "label"): result["value"][kind]
+            for result in annotation.get("result", ())
+            for kind in ("choices", "rating", "number")
+            if kind in result.get("value", ())
+        }
+        if not annotation.get("was_cancelled"):
+            rows.append(record["data"] | answers | {"annotator": annotation.get("completed_by")})
+    return rows or [record["data"]]
 
 
 def _parquet(file: Path, embedded: EmbeddedImages, chosen: str | None) -> Sheet:

@@ -24,7 +24,7 @@ _USUAL = {
     "label": "label grade level diagnosis class target".split(),
     "split": "split subset partition set".split(),
     "subject": "subject subjectid patient patientid patientno patientnumber pid participant "
-    "participantid personid caseid lesionid".split(),
+    "participantid personid person patientcode mrn animalid caseid lesionid".split(),
     "fold": "fold kfold foldid cvfold".split(),
     "folder": "folder directory dir subfolder".split(),
     "rater": "rater annotator grader reader reviewer observer expert labeler labeller worker "
@@ -38,7 +38,7 @@ _SIDES = {
     **dict.fromkeys(("right", "r", "od", "re"), "right"),
 }
 _TRUTHS = {
-    **dict.fromkeys(("1", "1.0", "true", "yes"), True),
+    **dict.fromkeys(("1", "1.0", "true", "yes", "x"), True),
     **dict.fromkeys(("0", "0.0", "false", "no", ""), False),
 }
 _SPLIT_FLAG = re.compile(r"(?:is|in|for)?(?P<split>[a-z]+?)(?:set|image|split)?")
@@ -105,6 +105,7 @@ class Layout:
     guessed: bool  # No name says that `labels` are the grades.
     others: dict[str, Column]  # The split, subject, fold, folder and rater.
     flags: dict[str, Column]  # Or, for some splits, whether each row is in it.
+    rivals: list[Column]  # Others that could be the grades.
 
 
 def choose_columns(
@@ -113,8 +114,8 @@ def choose_columns(
     unwanted = {role for role in ("split", "subject") if chosen.get(role) == "none"}
     named = {r: _named(table, columns, name) for r, name in chosen.items() if r not in unwanted}
     free = [c for c in columns if not any(c in taken for taken in named.values())]
-    others = {role: named[role][0] for role in ("split", "subject") if role in named}
-    flags = {}
+    others: dict[str, Column] = {r: named[r][0] for r in ("split", "subject") if r in named}
+    flags: dict[str, Column] = {}
     if "split" not in unwanted:
         split, flags = _splits(table, free, others.pop("split", None))
         others |= {"split": split} if split else {}
@@ -131,12 +132,26 @@ def choose_columns(
         others = {r: c for r, c in others.items() if r in named or plain(c.name) in known}
         flags = {}
     labels, shape = _shape(labels)
-    return Layout(_left_and_right(images) or images, labels, shape, guessed, others, flags)
+    rivals = _rivals(labels[0], free) if shape == "one" and "label" not in named else []
+    return Layout(_left_and_right(images) or images, labels, shape, guessed, others, flags, rivals)
+
+
+def _rivals(labels: Column, columns: Sequence[Column]) -> list[Column]:
+    """The columns that are named like grades too, and aren't `labels` in other words."""
+    return [
+        column
+        for column in columns
+        if _LABEL_WORDS & set(words_in(column.name)) and len(column.distinct) > 1
+        if len(set(zip(labels.values, column.values, strict=True))) > len(set(labels.values))
+    ]
 
 
 def _ambiguous(table: str, what: str, rivals: Sequence[Column], role: str) -> InputError:
     listed = " or ".join(column.name[:40] or "the unnamed column" for column in rivals[:8])
-    return InputError(f"the {what} in {table} could be {listed}: choose with --{role}-column")
+    message = f"the {what} in {table} could be {listed}: choose with --{role}-column"
+    if role == "label":
+        message += ", or list several there if they are one-hot or raters' votes"
+    return InputError(message)
 
 
 def _one_called(table: str, columns: Sequence[Column], name: str) -> Column | None:

@@ -17,10 +17,12 @@ from .embedded import Embedded
 VERSION = 2
 
 SPLITS = ("train", "val", "test")
+EVAL = "eval"  # Some tools mean validation by it, and others testing. See `with_eval_settled`.
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validate", "validation", "dev"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
+    **dict.fromkeys(("eval", "evaluation"), EVAL),
 }
 SPLITS_FILE = "splits.jsonl"
 

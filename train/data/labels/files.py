@@ -10,8 +10,15 @@ from ordfast.errors import InputError
 
 from . import finding, layouts
 from .cells import images_inside
-from .dataset import SPLITS, SPLITS_FILE, Account, Example, NoGradesError, problem
-from .folders import grade_folders, read_folders, split_in, with_folder_splits
+from .dataset import EVAL, SPLITS, SPLITS_FILE, Account, Example, NoGradesError, problem
+from .folders import (
+    are_grades,
+    grade_folders,
+    images_under,
+    read_folders,
+    split_in,
+    with_folder_splits,
+)
 from .matching import Finder, Images, match
 from .order import key
 from .table import Table, read_table
@@ -88,9 +95,27 @@ class Reader:
         except InputError as error:
             hint = f"To take the grades from the folders, pass --label-column {FOLDERS}"
             raise InputError(f"{error}. {hint}", error.code) from error
+        for table in tables if self.version > 1 else ():
+            self._refuse_rival(table)
         what = "tables that aren't read; if one holds the grades or splits, name it with --labels"
         self.account.problems += problem(what, files or tables)
         return self._class_folders()
+
+    def _refuse_rival(self, file: Path) -> None:
+        """If a table's grades cut across the folders, those may be just batches."""
+        find = Finder(Images(self.root), [self.root])
+        try:
+            table = read_table(file, {}, find, Account(), self.version)
+            examples = match(table.rows, find, Account())
+        except InputError:
+            return
+        if table.guessed or table.is_output or 2 * len(examples) <= len(images_under(self.root)):
+            return
+        if not are_grades([example.path.parent.name for example in examples], examples):
+            raise InputError(
+                f"{file} gives the images other grades than their folders do: "
+                f"pass --labels {file}, or --label-column {FOLDERS}"
+            )
 
     def _in_place_of_folders(self, files: list[Path]) -> list[Example]:
         """A column that isn't named for grades replaces class folders only if it repeats them."""
@@ -115,6 +140,7 @@ class Reader:
         if self.data.is_file() and self.data not in files:
             images.embedded = images_inside(self.data)
         descriptions: list[str] = []
+        rivals: Sequence[str] = ()
         for file, split in _with_splits(files):
             find = Finder(images, self._bases(file, len(files)))
             try:
@@ -131,15 +157,17 @@ class Reader:
             whose = f"Labels for {split}" if split else "Labels"
             descriptions.append(f"{whose} from {table.description}")
             self.has_votes = self.has_votes or table.has_votes
-            self.guessed = table.guessed
+            self.guessed, rivals = table.guessed, table.rivals
         if len(descriptions) > 4:
             descriptions[3:] = [f"Labels from {len(descriptions) - 3:,} more files"]
         self.account.notes[:0] = descriptions
+        what = "other columns look like grades too; if one is meant, pass --label-column"
+        self.account.problems += problem(what, rivals)
         self.files = files
         if not examples:
             start = f"{files[0]} labels no image under {self.root}"
             raise NoGradesError("; ".join([start, *self.account.problems]))
-        return with_folder_splits(_folds_from_zero(examples), self.root)
+        return with_folder_splits(_folds_from_zero(examples), self.root, self.version)
 
     def _bases(self, file: Path, count: int) -> list[Path]:
         """The folders that a file's paths may start from."""
@@ -160,7 +188,7 @@ def _with_splits(files: list[Path]) -> Sequence[tuple[Path, str | None]]:
         return [(file, None) for file in splits]
     if unnamed := [file for file, split in splits.items() if not split]:
         raise InputError(f"{unnamed[0]} needs train, val or test in its name, as the others have")
-    return [(file, split) for split in SPLITS for file in splits if splits[file] == split]
+    return [(file, split) for split in (*SPLITS, EVAL) for file in splits if splits[file] == split]
 
 
 def _folds_from_zero(examples: list[Example]) -> list[Example]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from ordfast.sources import names
 from ordfast.sources.folders import walk
 
 from .cells import images_inside
-from .dataset import SPLIT_NAMES, Example, problem
+from .dataset import EVAL, SPLIT_NAMES, Example, problem
 
 
 def images_under(root: Path) -> list[Path]:
@@ -33,7 +34,29 @@ def split_in(name: str) -> str | None:
     """The split that a word of a name gives, as in `labels_val` or `trainImages`."""
     words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)}
     splits = {SPLIT_NAMES[word] for word in words & SPLIT_NAMES.keys()}
+    splits = splits - {EVAL} or splits
     return splits.pop() if len(splits) == 1 else None
+
+
+def split_folders(folders: Iterable[str]) -> dict[str, str]:
+    """The names that are splits: the exact ones, or else such as `train_set` and `val2019`."""
+    folders = set(folders)
+    exact = {name: split for name in folders if (split := SPLIT_NAMES.get(name.lower()))}
+    if exact:
+        return exact
+    loose = {name: split for name in folders if (split := split_in(name))}
+    return loose if "train" in loose.values() and len(set(loose.values())) > 1 else {}
+
+
+def are_grades(folders: Sequence[str | None], examples: Sequence[Example]) -> bool:
+    """True if nearly all of a folder's images have one label, and it is another in each folder."""
+    labels: dict[str, Counter[str]] = defaultdict(Counter)
+    for folder, example in zip(folders, examples, strict=True):
+        if folder:
+            labels[folder][example.grade] += 1
+    usual = dict(counts.most_common(1)[0] for counts in labels.values())
+    total = sum(counts.total() for counts in labels.values())
+    return len(usual) == len(labels) and sum(usual.values()) >= 0.7 * total
 
 
 def grade_folders(root: Path) -> set[str]:
@@ -43,15 +66,17 @@ def grade_folders(root: Path) -> set[str]:
         return [p for p in folder.iterdir() if p.is_dir() and not names.is_hidden(p.name)]
 
     top = inside(root)
-    splits = [folder for folder in top if folder.name.lower() in SPLIT_NAMES]
+    splits = [root / name for name in split_folders(folder.name for folder in top)]
     found = [folder for split in splits for folder in inside(split)] if splits else top
     return {folder.name for folder in found if any(walk(os.fspath(folder), Counter()))}
 
 
-def with_folder_splits(examples: list[Example], root: Path) -> list[Example]:
+def with_folder_splits(examples: list[Example], root: Path, version: int) -> list[Example]:
     """A table with no split column must not put the images of a `test/` folder into training."""
     depth = len(Path(os.path.normpath(root)).parts)
-    splits = [SPLIT_NAMES.get("".join(e.path.parts[depth : depth + 1]).lower()) for e in examples]
+    tops = ["".join(example.path.parts[depth : depth + 1]) for example in examples]
+    known = split_folders(top for top in tops if version > 1 or top.lower() in SPLIT_NAMES)
+    splits = [known.get(top) for top in tops]
     if examples[0].split or None in splits or len(set(splits)) < 2:
         return examples
     return [replace(e, split=split) for e, split in zip(examples, splits, strict=True)]
@@ -59,10 +84,11 @@ def with_folder_splits(examples: list[Example], root: Path) -> list[Example]:
 
 def read_folders(root: Path) -> tuple[list[Example], list[str]]:
     found = [(path, path.relative_to(root).parts[:-1]) for path in images_under(root)]
-    has_splits = any(len(folders) > 1 and folders[0].lower() in SPLIT_NAMES for _, folders in found)
+    splits = split_folders(folders[0] for _, folders in found if len(folders) > 1)
+    has_splits = bool(splits)
     examples, strays = [], []
     for path, folders in found:
-        split = SPLIT_NAMES.get(folders[0].lower()) if has_splits and folders else None
+        split = splits.get(folders[0]) if folders else None
         if len(folders) <= has_splits or (has_splits and not split):
             strays.append(path)
         else:

@@ -64,9 +64,20 @@ class Images:
         above = len(_parts(os.path.abspath(self.root)))
         return {folder for parts in self._paths.values() for folder in parts[above:-1]}
 
+    @cached_property
+    def _digits(self) -> set[int]:
+        """The lengths of the numbers that files are named by, where they are padded with zeros."""
+        return {len(name) for name in self._by_name if name.isdecimal() and name[0] == "0"}
+
+    def _by_number(self, name: str) -> list[Path]:
+        """Spreadsheets and pandas save the id `0070` as `70` or `70.0`."""
+        number = name.removesuffix(".0")
+        spellings = {number.zfill(n) for n in (0, *self._digits)} if number.isdecimal() else ()
+        return [path for spelling in sorted(spellings) for path in self._by_name.get(spelling, ())]
+
     def ending_in(self, parts: _Parts) -> Found:
         """The images that share the longest end with `parts`."""
-        paths, count = self._by_name.get(parts[-1], []), 1
+        paths, count = self._by_name.get(parts[-1]) or self._by_number(parts[-1]), 1
         while paths and count < len(parts):
             if not (closer := self._folders_of(parts[-count:], paths).get(parts[-count - 1])):
                 break

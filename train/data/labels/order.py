@@ -18,6 +18,10 @@ _FIRST_NUMBER = re.compile(
 # Signs, unless every name has one: `EV-1` beside `EV0`, or `m1` beside `0`.
 _MAYBE_MINUS = re.compile(r"\D*?(?:[^\W\d_]-|(?<![a-z])[mn])\d")
 _NOT_ONE_NUMBER = re.compile(r"\D*\d+(?:[, ]\d{3}(?!\d)|/\d|e[-+]?\d|k\b)")
+_UNITS = set(
+    "sec second min minute h hr hour d day w wk week mo month y yr year "
+    "mg g kg um mm cm m km in ft ml l".split()
+)
 
 
 def key(name: str) -> str:
@@ -41,7 +45,9 @@ def in_order(names: Sequence[str]) -> list[str]:
     # Numbers beside different words order `0_none, 1_mild`, but not `1 year, 6 months`.
     wordings = {re.sub(r"[\W\d_]|s\b", "", _FIRST_NUMBER.sub("", key(name))) for name in names}
     counting = bool(values) and max(values) - min(values) == len(names) - 1
-    if len(set(values)) < len(names) or not (counting or len(wordings - {""}) <= 1):
+    are_alike = len(wordings - {""}) <= 1
+    are_numbered = counting and len(wordings & _UNITS) < 2
+    if len(set(values)) < len(names) or not (are_alike or are_numbered):
         raise InputError(
             f"the order of the grades {', '.join(name[:40] for name in names[:8])} isn't in "
             "their names: list them from lowest to highest with --grades"

@@ -8,7 +8,7 @@ import statistics
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 from ordfast.errors import InputError
@@ -192,12 +192,23 @@ def _from_labels(
         if words and len(words) < len(examples) / 2:
             raise _not_a_number(words[0]) from None
         raise
+    if not words and _last_stands_apart([float(grade) for grade in grades]):
+        account.notes.append(
+            f"{grades[-1]} is taken as the highest grade; if it means none, "
+            f"pass --ignore {grades[-1]}"
+        )
     counts = Counter(example.grade for example in examples)
     if len(grades) > 10 and statistics.median(counts.values()) < 5:
         account.problems.append(
             f"most of the {len(grades)} grades have under 5 images: if they are scores, pass --bins"
         )
     return grades
+
+
+def _last_stands_apart(numbers: list[float]) -> bool:
+    """As the 9 of 0, 1, 2, 9, which many forms use for "ungradable"."""
+    *steps, last = (high - low for low, high in pairwise(numbers))
+    return set(steps) == {1} and last > 2
 
 
 def _binned(examples: list[Example], scale: Scale, account: Account) -> tuple[Scale, list[Example]]:

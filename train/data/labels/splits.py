@@ -9,7 +9,17 @@ from dataclasses import replace
 
 from ordfast.errors import InputError
 
-from .dataset import Dataset, Example
+from .dataset import EVAL, Account, Dataset, Example
+
+
+def with_eval_settled(examples: list[Example], account: Account, version: int) -> list[Example]:
+    """A split called `eval` is for validation, unless another one is."""
+    splits = {example.split for example in examples}
+    if EVAL not in splits:
+        return examples
+    meant = "test" if "val" in splits or version == 1 else "val"
+    account.notes.append(f"The split called eval is taken as {meant}")
+    return [replace(e, split=meant) if e.split == EVAL else e for e in examples]
 
 
 def with_validation(dataset: Dataset, share: float, seed: int) -> Dataset:
@@ -21,6 +31,8 @@ def with_validation(dataset: Dataset, share: float, seed: int) -> Dataset:
         dataset = hold_out(dataset, {"val": share}, seed)
     if not dataset.split("train") or not dataset.split("val"):
         subjects = len({_unit(example) for example in dataset.examples if example.split != "test"})
+        if len(dataset.grades) > max(10, len(dataset.examples) / 2):
+            raise InputError("most grades have only one image: if they are scores, pass --bins")
         raise InputError(
             f"there are too few images to both train and validate ({subjects:,} subjects; "
             "--subjects none makes each image its own)"

@@ -17,19 +17,26 @@ from ordfast.images.files import open_file
 from ordfast.sources import names
 
 from .dataset import Account, Example
+from .folders import are_grades
 
 RULES = ("auto", "dicom", "folders", "names", "none")
 _SIDE = re.compile(r"(.+)[_\- ](?:left|right)|(\d+)[_\- ]?(?:l|r|od|os)", re.IGNORECASE)
+# Where a name holds more than that. Each gives the start of the name that is the subject.
+_IN_LONGER_NAMES = (
+    re.compile(r"(?i)((?:patient|subject|participant|person|case|sub|pat|pid|p)[_\- ]?\d+)[_\- ]"),
+    re.compile(r"(?i)(.*?\d[a-z]*)[_\- ](?:left|right|l|r|od|os)(?![a-z])"),
+    re.compile(r"(.+)\.rf\.[0-9a-f]{32}$"),  # Roboflow's augmented copies of one image.
+)
 _WORDS = {
     "dicom": "DICOM's PatientID",
     "folders": "their folders",
-    "names": "their names, less the side",
+    "names": "their names",
 }
 _NOT_DICOM = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
 _DICOM_HEADER_BYTES = 2**18
 _PATIENT_ID = 0x0010_0020
-# Fewer folders than this, or not many more that are large, are sites or batches.
-_FEWEST_FOLDERS, _MANY_FOLDERS, _LARGE_FOLDER = 5, 20, 100
+# Fewer than this, or not many more folders that are large, are sites or batches.
+_FEWEST_SUBJECTS, _MANY_FOLDERS, _LARGE_FOLDER = 5, 20, 100
 
 _Subjects = list[str | None]
 
@@ -86,9 +93,16 @@ def _less_side(path: Path) -> str | None:
 def _from_names(examples: Sequence[Example]) -> _Subjects:
     """A name such as `knee_left`, in one folder after another, is no one's."""
     stems = Counter(path.stem for path in {example.path for example in examples})
+    for pattern in _IN_LONGER_NAMES:
+        starts = {stem: start[1] for stem in stems if (start := pattern.match(stem))}
+        count = len(set(starts.values()))
+        if 2 * len(starts) > len(stems) and _FEWEST_SUBJECTS <= count < len(starts):
+            break
+    else:
+        starts = {}
     found: _Subjects = []
     for example in examples:
-        name = _less_side(example.path)
+        name = starts.get(example.path.stem) or _less_side(example.path)
         if name and stems[example.path.stem] > 1 and not re.search(r"\d", name):
             name = str(example.path.with_name(name))
         found.append(name)
@@ -110,20 +124,9 @@ def _from_folders(examples: Sequence[Example], root: Path, *, asked: bool) -> _S
         found = [parts[level] if level < len(parts) else None for parts in paths]
         count = len(set(found) - {None})
         of_batches = count < _MANY_FOLDERS and len(examples) > _LARGE_FOLDER * count
-        if count >= _FEWEST_FOLDERS and not of_batches and not _are_grades(found, examples):
+        if count >= _FEWEST_SUBJECTS and not of_batches and not are_grades(found, examples):
             return found
     return [parts[-1] if asked and parts else None for parts in paths]
-
-
-def _are_grades(folders: _Subjects, examples: Sequence[Example]) -> bool:
-    """True if nearly all of a folder's images have one label, and it is another in each folder."""
-    labels: dict[str, Counter[str]] = defaultdict(Counter)
-    for folder, example in zip(folders, examples, strict=True):
-        if folder:
-            labels[folder][example.grade] += 1
-    usual = dict(counts.most_common(1)[0] for counts in labels.values())
-    total = sum(counts.total() for counts in labels.values())
-    return len(usual) == len(labels) and sum(usual.values()) >= 0.7 * total
 
 
 def _names_cross(examples: Sequence[Example], named: _Subjects, folders: _Subjects) -> bool:

@@ -37,6 +37,8 @@ class Table:
     description: str
     has_votes: bool = False
     guessed: str | None = None  # The column of grades, if its name doesn't say that it is.
+    rivals: Sequence[str] = ()  # Other columns that could be the grades.
+    is_output: bool = False  # Of `ordfast grade`.
 
 
 def read_table(
@@ -88,7 +90,8 @@ def _read_sheet(sheet: Sheet, chosen: Mapping[str, str], find: Finder, version: 
     ]
     has_votes = layout.shape == "votes" or "rater" in layout.others
     guessed = ",".join(column.name for column in layout.labels) if layout.guessed else None
-    return Table(rows, _describe(sheet, layout, bool(header)), has_votes, guessed)
+    description, rivals = _describe(sheet, layout, bool(header)), [c.name for c in layout.rivals]
+    return Table(rows, description, has_votes, guessed, rivals, is_output="grade_index" in names)
 
 
 def _filled(cells: Sequence[str]) -> int:
@@ -186,7 +189,10 @@ def _split(layout: Layout, cell: str | None, index: int, where: str) -> str | No
         rest = next((s for s in ("train", "test", "val") if s not in layout.flags), "train")
         return marked[0] if marked else rest
     if cell is not None and not split_in(cell):
-        raise InputError(f"{where}: the split {cell[:40]!r} isn't train, val or test")
+        raise InputError(
+            f"{where}: the split {cell[:40]!r} isn't train, val or test: "
+            "mend it, or pass --split-column none to have the splits drawn"
+        )
     return cell and split_in(cell)
 
 
@@ -216,8 +222,8 @@ def _sides(name: str, grades: dict[str, str], where: str, find: Finder) -> list[
             spellings = [name + ending for ending in _SIDE_ENDINGS[side]]
             found.append((next((s for s in spellings if find(s).paths), spellings[0]), grade))
         return found or [(name, "")]
-    if side := side_in(Path(name).name):
-        return [(name, given.get(side, ""))]
+    if shown := side_in(Path(name).name):
+        return [(name, given.get(shown, ""))]
     if len(set(map(key, given.values()))) > 1:
         raise InputError(
             f"{where} has a grade for each side, and {name} doesn't say which it shows: "

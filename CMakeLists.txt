@@ -48,10 +48,13 @@ find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 pybind11_add_module(_native csrc/bindings/module.cpp csrc/bindings/images.cpp)
 target_link_libraries(_native PRIVATE core)
-set(cuda_host_sources csrc/bindings/cuda.cpp csrc/cuda/decoder.cpp csrc/cuda/runtime.cpp)
+set(cuda_host_sources csrc/bindings/cuda.cpp csrc/cuda/decoder.cpp csrc/cuda/packing.cpp
+                      csrc/cuda/runtime.cpp csrc/cuda/tiling.cpp)
 
 if(ORDFAST_EMULATE_CUDA)
-  set_source_files_properties(csrc/cuda/decode_kernel.cu PROPERTIES LANGUAGE CXX)
+  # A GPU faults on a load that isn't aligned to its size, so the emulator does too.
+  set_source_files_properties(csrc/cuda/decode_kernel.cu PROPERTIES LANGUAGE CXX
+                              COMPILE_OPTIONS "-fsanitize=alignment;-fsanitize-undefined-trap-on-error")
   target_sources(_native PRIVATE ${cuda_host_sources} csrc/cuda/decode_kernel.cu
                                  csrc/tests/emulator/grid.cpp csrc/tests/emulator/runtime.cpp)
   target_include_directories(_native PRIVATE csrc/tests/emulator)

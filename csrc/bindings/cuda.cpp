@@ -1,6 +1,7 @@
 // ordfast._native.cuda. Pointers and streams cross as integers, so any library's will do.
 #include <pybind11/functional.h>
 #include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
 
 #include <optional>
 
@@ -34,6 +35,7 @@ void bind_cuda(py::module_ module) {
   py::register_local_exception<OutOfMemory>(module, "OutOfMemory", error.ptr());
   module.attr("runtime_version") = CUDART_VERSION;
   module.def("device_count", &device_count, released);
+  module.def("driver_version", &driver_version);
   module.def("device_of", &device_of, "address"_a);
   module.def("device_info", &device_info, "device"_a, released);
 
@@ -71,18 +73,25 @@ void bind_cuda(py::module_ module) {
       .def(py::init<const Stream&, const std::function<void()>&>(), "stream"_a, "enqueue"_a)
       .def("launch", &Graph::launch, released);
 
+  py::class_<PhaseCost>(module, "PhaseCost", local)
+      .def_readonly("name", &PhaseCost::name)
+      .def_readonly("busy_blocks", &PhaseCost::busy_blocks)
+      .def_readonly("bytes", &PhaseCost::bytes);
+
   py::class_<Decoder>(module, "Decoder", local)
       .def(py::init<const Weights&, int, bool>(), "weights"_a, py::kw_only(), "device"_a, "fp16"_a)
-      .def_readonly("blocks", &Decoder::blocks)
+      .def_property_readonly("blocks", &Decoder::blocks)
+      .def("phases", &Decoder::phases, "batch"_a, "tokens"_a, "greedy"_a)
       .def("workspace_bytes", &Decoder::workspace_bytes, "batch"_a, "tokens"_a, "greedy"_a)
       .def("decode",
            [](const Decoder& self, uintptr_t memory, int64_t batch, int64_t tokens, int64_t width,
-              bool greedy, uintptr_t workspace, size_t workspace_size, uintptr_t records, uintptr_t stream) {
+              bool greedy, uintptr_t workspace, size_t workspace_size, uintptr_t records, uintptr_t stream,
+              uintptr_t pooled) {
              self.decode(as<const float*>(memory), batch, tokens, width, greedy, as<void*>(workspace),
-                         workspace_size, as<float*>(records), as<cudaStream_t>(stream));
+                         workspace_size, as<float*>(records), as<float*>(pooled), as<cudaStream_t>(stream));
            },
            "memory"_a, "batch"_a, "tokens"_a, "width"_a, py::kw_only(), "greedy"_a, "workspace"_a,
-           "workspace_size"_a, "records"_a, "stream"_a, released);
+           "workspace_size"_a, "records"_a, "stream"_a, "pooled"_a = 0, released);
 }
 
 }  // namespace ordfast

@@ -1,176 +1,149 @@
-// The phases of a step that are not matrix products with weights. All of them sum in fp32.
+// Self-attention and cross-attention. A warp takes one head of one row, and sums in fp32.
 #pragma once
 
+#include "cuda/phases.h"
 #include "cuda/warp.cuh"
 
 namespace ordfast::cuda {
 
-// The rows of one step, numbered from 0 as the activations are.
-struct Step {
-  const Plan& plan;
-  int first_image, images;
-  int number;
+constexpr int kTeams = kWarp / kTeam;
+constexpr int kColumns = 8;  // Of a head, that a lane holds at a time.
+using Columns = Pack<float, kColumns>;
 
-  __device__ int splits() const { return plan.model.scale.grades - 1; }
-  __device__ int rows() const { return plan.greedy ? images : images * splits(); }
-  __device__ int image_of(int row) const { return plan.greedy ? row : row / splits(); }
-  __device__ int kept(int row) const { return number * images + row; }
-
-  // kLeaf if the image's walk has ended. Its row is still computed, from the root's table.
-  __device__ int split_of(int row) const {
-    if (!plan.greedy) return row % splits();
-    return number == 0 ? 0 : plan.work.row_split[kept(row)];
-  }
-
-  __device__ int kept_row_of(int image, int split) const {
-    return plan.greedy ? plan.model.splits[split].depth * images + image : image * splits() + split;
-  }
-};
-
-// A warp takes one head of one row, which attends to its ancestors in the tree and to itself.
-__device__ inline void self_attend(const Step& step, const float* cache) {
-  const Shape& shape = step.plan.model.shape;
-  const size_t width = shape.width;
-  const int size = shape.head_width();
-  for (int task = warp() * gridDim.x + blockIdx.x; task < step.rows() * shape.heads;
-       task += gridDim.x * kWarps) {
-    const int row = task / shape.heads, head = task % shape.heads * size;
-    const Split& split = step.plan.model.splits[max(step.split_of(row), 0)];
-    const float* query = cache + step.kept(row) * 3 * width + head;
-    const float* keys[kMaxDepth] = {};
-    float weights[kMaxDepth] = {}, largest = -INFINITY, total = 0;
+template <class Weight>
+__device__ __forceinline__ Columns widen(const Pack<Weight, kColumns>& values) {
+  Columns wide;
 #pragma unroll
-    for (int j = 0; j < kMaxDepth; ++j) {
-      if (j > split.depth) break;
-      keys[j] = cache + (step.kept_row_of(step.image_of(row), split.lineage[j]) * 3 + 1) * width + head;
-      float score = 0;
-      for (int i = lane(); i < size; i += kWarp) score += query[i] * keys[j][i];
-      weights[j] = warp_sum(score);
-      largest = fmaxf(largest, weights[j]);
-    }
-#pragma unroll
-    for (int j = 0; j < kMaxDepth; ++j) {
-      if (j <= split.depth) total += weights[j] = expf(weights[j] - largest);
-    }
-    for (int i = lane(); i < size; i += kWarp) {
-      float value = 0;
-#pragma unroll
-      for (int j = 0; j < kMaxDepth; ++j) {
-        if (j <= split.depth) value += weights[j] * keys[j][width + i];
-      }
-      step.plan.work.attended[row * width + head + i] = value / total;
-    }
-  }
+  for (int i = 0; i < kColumns; ++i) wide.at[i] = static_cast<float>(values.at[i]);
+  return wide;
 }
 
-// Attention over the raw memory, from keyed queries to weighted sums, both in `wide`. The first
-// layer takes its queries and its residual from the table instead.
+// softmax(query . keys) values, over `count` keys. `key_at(j)` points to a key, whose value lies
+// `to_value` further on, and `query_at(column)` gives the query from that column.
 //
-// A block takes `kHeads` heads of one row, which share each read of the memory: its warps take
-// tokens for the scores, then heads for the softmax, and its threads take columns for the sums.
-__device__ inline void cross_attend(const Step& step, bool first_layer) {
-  constexpr int kHeads = 4;
-  const Plan& plan = step.plan;
-  const int width = plan.model.shape.width, heads = plan.model.shape.heads, tokens = plan.tokens;
-  const int groups = ceil_div(heads, kHeads);
-  for (int task = blockIdx.x; task < step.rows() * groups; task += gridDim.x) {
-    const size_t row = task / groups, head = task % groups * kHeads;
-    const int count = min(kHeads, heads - static_cast<int>(head));
-    const float* memory = plan.memory + size_t{1} * (step.first_image + step.image_of(row)) * tokens * width;
-    float* scores = plan.work.scores + (row * heads + head) * tokens;
-    float* sums = plan.work.wide + (row * heads + head) * width;
-    const float* queries = sums;
-    if (first_layer) {
-      const size_t split = max(step.split_of(row), 0);
-      queries = plan.model.first_keyed_query + (split * heads + head) * width;
-      for (int i = threadIdx.x; i < width && head == 0; i += kThreads) {
-        plan.work.hidden[row * width + i] = plan.model.first_hidden[split * width + i];
+// The lanes of a team share a key's columns, and each team has `kInFlight` keys on their way at
+// once. The softmax is kept up as they come: when the largest score grows, the sums shrink to match.
+// A head of over 64 columns takes a pass for each 64, and each pass works the scores out again.
+template <int kInFlight, class Weight, class QueryAt, class KeyAt>
+__device__ __forceinline__ void attend(QueryAt query_at, KeyAt key_at, int count, int to_value, int size, Weight* out) {
+  const int team = lane() / kTeam, first_column = lane() % kTeam * kColumns;
+  for (int pass = 0; pass < size; pass += kTeam * kColumns) {
+    const int mine = pass + first_column;
+    float largest = -INFINITY, total = 0;
+    Columns sums = {};
+    for (int first = 0; first < count; first += kTeams * kInFlight) {
+      // Past the last key or column a lane reads the last again, so that no load needs a branch.
+      const Weight* keys[kInFlight];
+      Pack<Weight, kColumns> values[kInFlight];
+      float scores[kInFlight] = {};
+#pragma unroll
+      for (int j = 0; j < kInFlight; ++j) {
+        keys[j] = key_at(min(first + j * kTeams + team, count - 1));
+        values[j] = load<kColumns>(keys[j] + to_value + min(mine, size - kColumns));
       }
-    }
+      for (int column = first_column; column < size; column += kTeam * kColumns) {
+        const Columns query = query_at(column);
+#pragma unroll
+        for (int j = 0; j < kInFlight; ++j) {
+          const Columns key = widen(load<kColumns>(keys[j] + column));
+#pragma unroll
+          for (int i = 0; i < kColumns; ++i) scores[j] += query.at[i] * key.at[i];
+        }
+      }
 
-    for (int token = warp(); token < tokens; token += kWarps) {
-      float dots[kHeads] = {};
-#pragma unroll 4
-      for (int i = lane(); i < width; i += kWarp) {
-        const float value = memory[token * width + i];
+      const float before = largest;
 #pragma unroll
-        for (int h = 0; h < kHeads; ++h) dots[h] += h < count ? queries[h * width + i] * value : 0;
+      for (int j = 0; j < kInFlight; ++j) {
+        scores[j] = sum_lanes<kTeam>(scores[j]);
+        largest = fmaxf(largest, scores[j]);
       }
+      largest = max_lanes<kWarp, kTeam>(largest);
+      const float shrink = expf(before - largest);
+      total *= shrink;
 #pragma unroll
-      for (int h = 0; h < kHeads; ++h) {
-        const float score = warp_sum(dots[h]);
-        if (h < count && lane() == 0) scores[h * tokens + token] = score;
-      }
-    }
-    __syncthreads();
-
-    if (warp() < count) {
-      float* mine = scores + warp() * tokens;
-      float largest = -INFINITY, total = 0;
-      for (int i = lane(); i < tokens; i += kWarp) largest = fmaxf(largest, mine[i]);
-      largest = warp_max(largest);
-      for (int i = lane(); i < tokens; i += kWarp) total += mine[i] = expf(mine[i] - largest);
-      total = warp_sum(total);
-      for (int i = lane(); i < tokens; i += kWarp) mine[i] /= total;
-    }
-    __syncthreads();
-
-    for (int i = threadIdx.x; i < width; i += kThreads) {
-      float totals[kHeads] = {};
-#pragma unroll 7
-      for (int token = 0; token < tokens; ++token) {
-        const float value = memory[token * width + i];
+      for (int i = 0; i < kColumns; ++i) sums.at[i] *= shrink;
 #pragma unroll
-        for (int h = 0; h < kHeads; ++h) totals[h] += h < count ? scores[h * tokens + token] * value : 0;
-      }
+      for (int j = 0; j < kInFlight; ++j) {
+        const float weight = first + j * kTeams + team < count ? expf(scores[j] - largest) : 0;
+        const Columns value = widen(values[j]);
+        total += weight;
 #pragma unroll
-      for (int h = 0; h < kHeads; ++h) {
-        if (h < count) sums[h * width + i] = totals[h];
+        for (int i = 0; i < kColumns; ++i) sums.at[i] += weight * value.at[i];
       }
     }
+    total = sum_lanes<kWarp, kTeam>(total);
+#pragma unroll
+    for (int i = 0; i < kColumns; ++i) sums.at[i] = sum_lanes<kWarp, kTeam>(sums.at[i]) / total;
+    if (team == 0 && mine < size) store(out + mine, sums);
   }
 }
 
-// A block takes a row: its first warp applies the last layer's norm and the final one, its warps
-// take the grades, and one thread decides, and tells the next step where the walk has gone.
-__device__ inline void step_head_and_decide(const Step& step) {
+// Calls `work(row, head)`. Neighbouring tasks go to different blocks, so that few fill many.
+template <class Work>
+__device__ __forceinline__ void for_each_head(const Step& step, Work work) {
+  const int heads = step.plan.model.shape.heads;
+  for (int task = warp() * gridDim.x + blockIdx.x; task < step.rows() * heads; task += gridDim.x * kWarps) {
+    work(task / heads, task % heads);
+  }
+}
+
+// A row attends to its ancestors in the tree and to itself.
+template <class Weight>
+__device__ __forceinline__ void self_attend(const Step& step, int layer) {
+  const Plan& plan = step.plan;
+  const int all = plan.model.attention_width(), size = plan.model.padded_head;
+  for_each_head(step, [&](int row, int head) {
+    const Weight* qkv = static_cast<const Weight*>(plan.work.qkv) + head * size;
+    const Split& split = plan.model.splits[max(step.split_of(row), 0)];
+    const auto query_at = [&](int column) {
+      return widen(load<kColumns>(qkv + step.qkv_at(layer, step.kept(row)) + column));
+    };
+    const auto key_at = [&](int depth) {
+      return qkv + step.qkv_at(layer, step.kept_row_of(step.image_of(row), split.lineage[depth])) + all;
+    };
+    Weight* out = static_cast<Weight*>(plan.work.attended) + size_t{1} * row * all + head * size;
+    attend<kMaxDepth / kTeams>(query_at, key_at, split.depth + 1, all, size, out);
+  });
+}
+
+// A row attends to its image's tokens. The first layer takes its query and its residual from the
+// table. The others finish their query here: see packing.cpp.
+template <class Weight>
+__device__ __forceinline__ void cross_attend(const Step& step, int layer) {
   const Plan& plan = step.plan;
   const DeviceModel& model = plan.model;
-  const int width = model.shape.width, grades = model.scale.grades;
-  for (int row = blockIdx.x; row < step.rows(); row += gridDim.x) {
-    const int index = step.split_of(row);
-    int child = kLeaf;
-    if (index != kLeaf) {
-      const Split& split = model.splits[index];
-      const float* sum = plan.work.sum + size_t{1} * row * width;
-      float* hidden = plan.work.hidden + size_t{1} * row * width;
-      float* logits = plan.work.logits + size_t{1} * step.kept(row) * grades;
-      if (warp() == 0) {
-        const DeviceNorm norm = model.layers[model.shape.layers - 1].ffn_norm;
-        const Moments first = warp_moments(sum, width);
-        for (int i = lane(); i < width; i += kWarp) hidden[i] = first.normalise(sum[i], norm, i);
-        const Moments last = warp_moments(hidden, width);  // A lane reads only what it wrote.
-        for (int i = lane(); i < width; i += kWarp) hidden[i] = last.normalise(hidden[i], model.final_norm, i);
-      }
-      __syncthreads();
-      for (int grade = warp(); grade < grades; grade += kWarps) {
-        const int output = split.depth * grades + grade;
-        float logit = 0;
-        for (int i = lane(); i < width; i += kWarp) logit += hidden[i] * model.head_weights[output * width + i];
-        logit = warp_sum(logit);
-        if (lane() == 0) logits[grade] = logit + model.head_biases[output];
-      }
-      __syncthreads();
-      if (threadIdx.x == 0) {
-        const Decision decision = decide(logits, split);
-        plan.work.decisions[step.kept(row)] = decision;
-        child = split.child(decision.goes_left);
+  const int width = model.padded_width, all = model.attention_width(), size = model.padded_head;
+  const size_t token_stride = size_t{2} * model.shape.layers * all;
+  for_each_head(step, [&](int row, int head) {
+    const size_t split = max(step.split_of(row), 0);
+    float* sum = plan.work.sum + size_t{1} * row * width;
+    Moments moments{0, 1};
+    if (layer > 0) {
+      moments = moments_of<kWarp>(sum, model.shape.width);
+    } else {
+      for (int column = (head * kWarp + lane()) * 4; column < width; column += model.shape.heads * kWarp * 4) {
+        store(sum + column, load<4>(model.first_hidden + split * width + column));
       }
     }
-    if (threadIdx.x == 0 && plan.greedy && step.number + 1 < model.scale.depth) {
-      plan.work.row_split[step.kept(row) + step.images] = child;
-    }
-  }
+    if (head == 0 && lane() == 0) plan.work.moments[row] = moments;
+
+    const auto query_at = [&](int column) {
+      const int at = head * size + column;
+      if (layer == 0) return load<kColumns>(model.first_query + split * all + at);
+      const Weight* qkv = static_cast<const Weight*>(plan.work.qkv) + step.qkv_at(layer, step.kept(row));
+      const Weight* self_out = static_cast<const Weight*>(plan.work.self_out) + size_t{1} * row * (width + all);
+      const Columns one = widen(load<kColumns>(qkv + 3 * all + at)), other = widen(load<kColumns>(self_out + width + at));
+      Columns query = load<kColumns>(model.query_bias + (layer - 1) * all + at);
+#pragma unroll
+      for (int i = 0; i < kColumns; ++i) query.at[i] += moments.scale * (one.at[i] + other.at[i]);
+      return query;
+    };
+    const Weight* keys = static_cast<const Weight*>(plan.work.keys_values) +
+                         token_stride * step.image_of(row) * plan.tokens + 2 * layer * all + head * size;
+    const auto key_at = [&](int token) { return keys + token * token_stride; };
+    Weight* out = static_cast<Weight*>(plan.work.attended) + size_t{1} * row * all + head * size;
+    attend<kCopyBytes / sizeof(Weight)>(query_at, key_at, plan.tokens, all, size, out);
+  });
 }
 
 }  // namespace ordfast::cuda

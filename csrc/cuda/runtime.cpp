@@ -1,6 +1,38 @@
 #include "cuda/runtime.h"
 
 namespace ordfast::cuda {
+namespace {
+
+// Whether anything in this process has opened the device. The runtime can't tell without opening it.
+bool has_context(int device) {
+  static const auto get_state = [] {
+    void* function = nullptr;
+#if CUDART_VERSION >= 12050
+    cudaGetDriverEntryPointByVersion("cuDevicePrimaryCtxGetState", &function, 12000, cudaEnableDefault);
+#else
+    cudaGetDriverEntryPoint("cuDevicePrimaryCtxGetState", &function, cudaEnableDefault);
+#endif
+    return reinterpret_cast<int (*)(int device, unsigned* flags, int* active)>(function);
+  }();
+  unsigned flags = 0;
+  int active = 1;
+  if (get_state) get_state(device, &flags, &active);
+  return active;
+}
+
+// Freeing opens the thread's current device too, and any thread may drop the last reference.
+template <class Object>
+std::shared_ptr<Object> own(Object* object, cudaError_t (*destroy)(Object*), int device) {
+  return {object, [=](Object* owned) {
+            try {
+              const DeviceScope scope(device);
+              destroy(owned);
+            } catch (const Error&) {  // The process is ending, or the GPU has failed: it is gone anyway.
+            }
+          }};
+}
+
+}  // namespace
 
 void check(cudaError_t status, const char* doing) {
   if (status == cudaSuccess) return;
@@ -12,7 +44,7 @@ void check(cudaError_t status, const char* doing) {
 
 DeviceScope::DeviceScope(int device) {
   check(cudaGetDevice(&previous_), "finding the current GPU");
-  if (device == previous_) previous_ = -1;
+  if (device == previous_ || !has_context(previous_)) previous_ = -1;
   check(cudaSetDevice(device), "choosing the GPU");
 }
 
@@ -27,11 +59,18 @@ int device_count() {
   if (status == cudaErrorInsufficientDriver) {
     cudaDriverGetVersion(&driver);
     if (driver == 0) throw Error("no NVIDIA driver was found");
-    throw Error("the NVIDIA driver supports CUDA " + std::to_string(driver / 1000) +
-                ", and ordfast was built with CUDA " + std::to_string(CUDART_VERSION / 1000));
+    const std::string has = std::to_string(driver / 1000), needs = std::to_string(CUDART_VERSION / 1000);
+    throw Error("the NVIDIA driver supports CUDA " + has + ", and ordfast was built with CUDA " + needs +
+                ": update the driver, or install ordfast again with CUDA " + has + "'s nvcc on the PATH");
   }
   check(status, "counting GPUs");
   return count;
+}
+
+int driver_version() {
+  int version = 0;
+  check(cudaDriverGetVersion(&version), "asking for the driver's version");
+  return version;
 }
 
 DeviceInfo device_info(int device) {
@@ -51,14 +90,14 @@ Buffer::Buffer(int device, size_t bytes, bool pinned) : bytes(bytes) {
   void* data = nullptr;
   check(pinned ? cudaMallocHost(&data, bytes) : cudaMalloc(&data, bytes),
         pinned ? "allocating pinned memory" : "allocating GPU memory");
-  data_.reset(data, pinned ? cudaFreeHost : cudaFree);
+  data_ = own<void>(data, pinned ? cudaFreeHost : cudaFree, device);
 }
 
 Stream::Stream(int device) : device(device) {
   const DeviceScope scope(device);
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
-  handle_.reset(stream, cudaStreamDestroy);
+  handle_ = own(stream, cudaStreamDestroy, device);
 }
 
 void Stream::copy(uintptr_t to, uintptr_t from, size_t bytes) const {
@@ -85,7 +124,7 @@ Event::Event(int device) : device_(device) {
   cudaEvent_t event = nullptr;
   check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming | cudaEventBlockingSync),
         "creating an event");
-  handle_.reset(event, cudaEventDestroy);
+  handle_ = own(event, cudaEventDestroy, device);
 }
 
 void Event::record(cudaStream_t stream) const {
@@ -115,7 +154,7 @@ Graph::Graph(const Stream& stream, const std::function<void()>& enqueue) : strea
   const cudaError_t status = cudaGraphInstantiateWithFlags(&ready, graph, 0);
   cudaGraphDestroy(graph);
   check(status, "instantiating a graph");
-  handle_.reset(ready, cudaGraphExecDestroy);
+  handle_ = own(ready, cudaGraphExecDestroy, stream.device);
 }
 
 void Graph::launch() const {

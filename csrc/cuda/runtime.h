@@ -1,5 +1,5 @@
 // Owners for the few CUDA runtime objects that the back ends need, so that they need no torch.
-// Each call makes its device current and then restores the caller's.
+// Each call makes its device current for its own duration.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -23,6 +23,8 @@ struct OutOfMemory : Error {
 // Throws Error or OutOfMemory, saying what was being done.
 void check(cudaError_t status, const char* doing);
 
+// Afterwards the thread's earlier device is current again, unless nothing had opened that one:
+// choosing a device opens a context on it, which takes hundreds of megabytes of its memory.
 class DeviceScope {
  public:
   explicit DeviceScope(int device);
@@ -40,6 +42,7 @@ struct DeviceInfo {
 };
 
 int device_count();  // Throws if there is no driver.
+int driver_version();  // The newest CUDA that it runs, as 1000 * major + 10 * minor.
 DeviceInfo device_info(int device);
 int device_of(uintptr_t address);  // -1 unless it is a device's memory.
 

@@ -33,9 +33,13 @@ def test_no_target_spills_a_register():
     assert usage == [("0", "0")] * 2 * len(_native.cuda_targets.split())
 
 
-def test_fp16_runs_on_tensor_cores_with_fp32_sums():
+def test_fp16_runs_on_tensor_cores_fed_by_asynchronous_and_wide_loads():
     target = next(t for t in _native.cuda_targets.split() if "-" not in t)  # The one with PTX.
     functions = cuobjdump("-sass", "-arch", f"sm_{target}").split("Function :")
     [half] = [code for code in functions if "__half" in code.partition("\n")[0]]
     assert re.search(r"HMMA\.\d+\.F32", half)
+    assert re.search(r"LDG\.E\.128", half)
+    if int(target) >= 80:  # Turing has no asynchronous copy.
+        assert re.search(r"LDGSTS\.E\.BYPASS\S*\.128", half)
+    assert ".CONSTANT" not in half  # That cache wouldn't see what other blocks have written.
     assert f"sm_{target}.ptx" in cuobjdump("-lptx")

@@ -6,10 +6,12 @@ from ordfast.engine.heads.records import record_size
 
 
 def decode(native, reference, precision, greedy, memory=None, device=0):
+    """The records. The pooled memory is checked here, since it has one right value."""
     cuda, memory = native.cuda, np.ascontiguousarray(reference.memory if memory is None else memory)
     decoder = cuda.Decoder(reference.weights(native), device=device, fp16=precision == "fp16")
     records = np.empty((len(memory), record_size(reference.tree)), np.float32)
-    stream = cuda.Stream(device)
+    pooled = np.empty_like(memory[:, 0])
+    stream, means = cuda.Stream(device), cuda.Buffer(device, pooled.nbytes)
     given, taken = cuda.Buffer(device, memory.nbytes), cuda.Buffer(device, records.nbytes)
     workspace = cuda.Buffer(device, decoder.workspace_bytes(*memory.shape[:2], greedy))
     stream.copy(given.address, memory.ctypes.data, memory.nbytes)
@@ -20,8 +22,11 @@ def decode(native, reference, precision, greedy, memory=None, device=0):
         workspace=workspace.address,
         workspace_size=workspace.size,
         records=taken.address,
+        pooled=means.address,
         stream=stream.handle,
     )
     stream.copy(records.ctypes.data, taken.address, records.nbytes)
+    stream.copy(pooled.ctypes.data, means.address, pooled.nbytes)
     stream.synchronize()
+    np.testing.assert_allclose(pooled, memory.mean(1, dtype=float), 1e-5, 1e-5)
     return records

@@ -5,7 +5,7 @@
 namespace cooperative_groups {
 
 struct grid_group {
-  void sync(int line = __builtin_LINE()) const { emulator::grid_sync(line); }
+  void sync() const { emulator::grid_sync(); }
 };
 
 inline grid_group this_grid() { return {}; }

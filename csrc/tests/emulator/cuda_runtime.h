@@ -7,14 +7,14 @@
 #include <cstddef>
 #include <functional>
 
-#define CUDART_VERSION 0
+#define CUDART_VERSION 13000
 #define __global__
 #define __device__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 #define __grid_constant__
-// One copy serves all blocks, since one runs at a time and none keeps any across a grid barrier.
-#define __shared__ static
+#define __align__(bytes) __attribute__((aligned(bytes)))
+#define __shared__  // The kernel's one array is in grid.cpp, which swaps each block's contents in.
 
 struct dim3 {
   unsigned x;
@@ -25,15 +25,17 @@ extern dim3 threadIdx, blockIdx, gridDim;
 
 inline int min(int a, int b) { return a < b ? a : b; }
 inline int max(int a, int b) { return a > b ? a : b; }
-void __syncthreads();
+void __syncthreads(const char* file = __builtin_FILE(), int line = __builtin_LINE());
 void __syncwarp();
 float __shfl_xor_sync(unsigned mask, float value, int offset);
 
 namespace emulator {
-void grid_sync(int line);
+constexpr int kMostSharedBytes = 227 << 10;
+void grid_sync();
+bool on_device(const void* start, size_t bytes);  // Within one allocation.
 void require(bool holds);  // Fails the launch.
 // False if a rule was broken, or the threads didn't all meet at the same barriers.
-bool run_grid(int blocks, int threads, const std::function<void()>& kernel);
+bool run_grid(int blocks, int threads, size_t shared_bytes, const std::function<void()>& kernel);
 int setting(const char* name, int otherwise);  // From the environment.
 }  // namespace emulator
 
@@ -54,6 +56,9 @@ enum {
   cudaEventBlockingSync,
   cudaStreamCaptureModeThreadLocal,
   cudaDevAttrCooperativeLaunch,
+  cudaDevAttrMaxSharedMemoryPerBlockOptin,
+  cudaFuncAttributeMaxDynamicSharedMemorySize,
+  cudaEnableDefault,
 };
 
 using cudaStream_t = struct CUstream_st*;
@@ -75,11 +80,13 @@ struct cudaPointerAttributes {
 const char* cudaGetErrorString(cudaError_t status);
 cudaError_t cudaGetLastError();
 cudaError_t cudaDriverGetVersion(int* version);
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned version, int flags);
 cudaError_t cudaGetDeviceCount(int* count);
 cudaError_t cudaGetDevice(int* device);
 cudaError_t cudaSetDevice(int device);
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
 cudaError_t cudaDeviceGetAttribute(int* value, int attribute, int device);
+cudaError_t cudaFuncSetAttribute(const void* kernel, int attribute, int value);
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void*, int, size_t);
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer);
 cudaError_t cudaMalloc(void** pointer, size_t bytes);

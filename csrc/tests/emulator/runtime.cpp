@@ -1,8 +1,9 @@
-// Two devices of EMULATOR_BLOCKS multiprocessors. A stream's work is put off until something waits
-// for it, so a missing wait gives stale data, and new memory is full of NaN.
+// Two devices of EMULATOR_BLOCKS multiprocessors, each with EMULATOR_SHARED_KB of shared memory. A
+// stream's work is put off until something waits for it, so a missing wait gives stale data, and
+// new memory is full of NaN.
 //
 // EMULATOR_LARGEST=N fails allocations past N bytes. EMULATOR_NO_CAPTURE=1 fails the capture of a
-// cooperative launch.
+// cooperative launch. EMULATOR_DRIVER=12040 is a driver that runs CUDA up to 12.4.
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
@@ -52,6 +53,19 @@ std::recursive_mutex running;
 std::map<const char*, Allocation> allocations;
 std::atomic<bool> failed{false};
 std::atomic<int> launches{0};
+std::atomic<int> contexts{0};  // A bit for each device that has been opened.
+std::map<std::pair<int, const void*>, size_t> shared_allowed;  // By device and kernel.
+
+void open_context() { contexts |= 1 << current_device; }
+int driver() { return emulator::setting("EMULATOR_DRIVER", CUDART_VERSION); }
+int shared_limit() { return emulator::setting("EMULATOR_SHARED_KB", 64) << 10; }
+
+const Allocation* allocation_of(const void* start, size_t bytes) {
+  const char* at = static_cast<const char*>(start);
+  auto found = allocations.upper_bound(at);
+  const bool inside = found != allocations.begin() && (--found, at + bytes <= found->first + found->second.bytes);
+  return inside ? &found->second : nullptr;
+}
 
 cudaError_t enqueue(cudaStream_t stream, Work work) {
   if (!stream || stream->device != current_device) return cudaErrorInvalidValue;
@@ -106,42 +120,66 @@ cudaError_t give(T* to, Value value) {
 
 template <class T>
 cudaError_t destroy(T* object) {
+  open_context();
   delete object;
   return cudaSuccess;
 }
 
 }  // namespace
 
-// For the tests, through ctypes: an encoder's place on a stream, and a count of kernels run.
+bool emulator::on_device(const void* start, size_t bytes) {
+  const std::lock_guard lock(state);
+  const Allocation* found = allocation_of(start, bytes);
+  return found && found->attributes.type == cudaMemoryTypeDevice;
+}
+
+// For the tests, through ctypes: an encoder's place on a stream, a count of kernels run, and the
+// devices opened since the last such call, which closes them.
 extern "C" __attribute__((visibility("default"))) int emulator_enqueue(cudaStream_t stream, void (*call)()) {
   return enqueue(stream, call);
 }
 extern "C" __attribute__((visibility("default"))) int emulator_launches() { return launches; }
+extern "C" __attribute__((visibility("default"))) int emulator_close_contexts() { return contexts.exchange(0); }
 
 const char* cudaGetErrorString(cudaError_t status) {
   return status == cudaErrorMemoryAllocation ? "out of memory" : "an emulated rule was broken";
 }
 cudaError_t cudaGetLastError() { return cudaSuccess; }
-cudaError_t cudaDriverGetVersion(int* version) { return give(version, 0); }
-cudaError_t cudaGetDeviceCount(int* count) { return give(count, 2); }
+cudaError_t cudaDriverGetVersion(int* version) { return give(version, driver()); }
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned, int) {
+  const auto get_state = +[](int device, unsigned*, int* active) -> int { return give(active, contexts >> device & 1); };
+  if (std::strcmp(name, "cuDevicePrimaryCtxGetState") != 0) return cudaErrorInvalidValue;
+  return give(function, reinterpret_cast<void*>(get_state));
+}
+cudaError_t cudaGetDeviceCount(int* count) {
+  return driver() / 1000 < CUDART_VERSION / 1000 ? cudaErrorInsufficientDriver : give(count, 2);
+}
 cudaError_t cudaGetDevice(int* device) { return give(device, current_device); }
 cudaError_t cudaSetDevice(int device) {
-  return device == 0 || device == 1 ? give(&current_device, device) : cudaErrorInvalidValue;
+  if (device != 0 && device != 1) return cudaErrorInvalidValue;
+  current_device = device;
+  open_context();
+  return cudaSuccess;
 }
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
   return give(properties, cudaDeviceProp{"Emulator", 9, 0, emulator::setting("EMULATOR_BLOCKS", 3), 1 << 30});
 }
-cudaError_t cudaDeviceGetAttribute(int* value, int, int) { return give(value, 1); }
+cudaError_t cudaDeviceGetAttribute(int* value, int attribute, int) {
+  return give(value, attribute == cudaDevAttrMaxSharedMemoryPerBlockOptin ? shared_limit() : 1);
+}
+cudaError_t cudaFuncSetAttribute(const void* kernel, int, int bytes) {
+  const std::lock_guard lock(state);
+  return bytes > shared_limit() ? cudaErrorInvalidValue : give(&shared_allowed[{current_device, kernel}], bytes);
+}
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void*, int, size_t) {
   return give(blocks, 1);
 }
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
   const std::lock_guard lock(state);
-  const char* at = static_cast<const char*>(pointer);
-  auto found = allocations.upper_bound(at);
-  const bool inside = found != allocations.begin() && (--found, at < found->first + found->second.bytes);
-  return give(attributes, inside ? found->second.attributes : cudaPointerAttributes{});
+  const Allocation* found = allocation_of(pointer, 1);
+  open_context();
+  return give(attributes, found ? found->attributes : cudaPointerAttributes{});
 }
 
 cudaError_t cudaMalloc(void** pointer, size_t bytes) { return allocate(pointer, bytes, cudaMemoryTypeDevice); }
@@ -151,6 +189,7 @@ cudaError_t cudaFree(void* pointer) {
   const std::lock_guard lock(state);
   allocations.erase(static_cast<char*>(pointer));
   std::free(pointer);
+  open_context();
   return cudaSuccess;
 }
 
@@ -199,14 +238,15 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return destroy(graph); }
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) { return destroy(graph); }
 
 cudaError_t cudaLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
-                                        size_t, cudaStream_t stream) {
+                                        size_t shared, cudaStream_t stream) {
   using ordfast::cuda::Plan;
+  if (const std::lock_guard lock(state); shared > shared_allowed[{current_device, kernel}]) return cudaErrorInvalidValue;
   if (stream && stream->capture && emulator::setting("EMULATOR_NO_CAPTURE", 0)) {
     return cudaErrorStreamCaptureUnsupported;
   }
   const auto function = reinterpret_cast<void (*)(Plan)>(const_cast<void*>(kernel));
   return enqueue(stream, [=, plan = *static_cast<Plan*>(arguments[0])] {
     ++launches;
-    if (!emulator::run_grid(grid.x, block.x, [&] { function(plan); })) failed = true;
+    if (!emulator::run_grid(grid.x, block.x, shared, [&] { function(plan); })) failed = true;
   });
 }

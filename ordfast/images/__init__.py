@@ -70,6 +70,8 @@ def prepare(
         raise
     except MemoryError as error:
         raise InputError("not enough memory to decode this image", "too_large") from error
+    except Image.DecompressionBombError as error:  # Pillow checks a GIF's frame as it opens it.
+        raise InputError(one_line(error), "too_large") from error
     except Exception as error:  # Codecs raise a dozen types for damaged data.
         raise InputError(f"damaged image: {one_line(error)}", "corrupt") from error
 

@@ -54,17 +54,21 @@ class _Bits:
         return self.number((0, 0), (0, 1), (4, 2), (6, 18))
 
 
+def header_of(data: bytes) -> _Header:
+    boxes = _boxes(data)
+    parts = [body[4:] if kind == b"jxlp" else body for kind, body in boxes if kind in _CODESTREAMS]
+    return _header(b"".join(part[:_HEADER_BYTES] for part in parts)[2:_HEADER_BYTES])
+
+
 def read(stream: BinaryIO, side: int, limits: Limits) -> Picture:
     import imagecodecs
 
     data = stream.read()
-    boxes = list(_boxes(data))
-    parts = [body[4:] if kind == b"jxlp" else body for kind, body in boxes if kind in _CODESTREAMS]
-    header = _header(b"".join(part[:_HEADER_BYTES] for part in parts)[2:_HEADER_BYTES])
+    header = header_of(data)
     limits.admit(header.width, header.height, DEEP_BYTES_A_PIXEL * (1 + len(header.extras) // 3))
     if _BLACK_INK in header.extras:
         raise InputError("JPEG XL in CMYK is not supported")
-    if any(kind == b"jbrd" for kind, _ in boxes):  # A packed JPEG, whose profile we can then read.
+    if any(kind == b"jbrd" for kind, _ in _boxes(data)):  # A packed JPEG, with its profile.
         return jpeg.read(io.BytesIO(imagecodecs.jpegxl_decode_jpeg(data)), side, limits)
     samples = imagecodecs.jpegxl_decode(data, index=0, numthreads=1)  # Upright.
     if header.extras not in ((), (_ALPHA,)) and samples.shape[-1] > 4:

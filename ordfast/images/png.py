@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import struct
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -14,6 +17,9 @@ from .limits import DEEP_BYTES_A_PIXEL, Limits
 from .picture import Deep, Picture
 from .quiet import mute_logger
 
+_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_FRAMING = 12  # A chunk's length, kind and CRC.
+_PACKED_TEXT = (b"zTXt", b"iTXt")
 _ORIENTATION_MARKS = (b"eXIf", b"profile type exif", b"tiff:Orientation")
 
 
@@ -30,18 +36,30 @@ def read(stream: BinaryIO, limits: Limits) -> Picture:
     return picture
 
 
-def _leading_chunks(stream: BinaryIO) -> dict[bytes, bytes]:
-    """The first bytes of each chunk before the pixels. Pillow keeps neither sBIT nor cICP."""
-    chunks: dict[bytes, bytes] = {}
-    position = 8
+def _chunks(stream: BinaryIO) -> Iterator[tuple[bytes, int, int]]:
+    """The kind, start and whole length of each, with `stream` at its content."""
+    position = len(_SIGNATURE)
     while True:
         stream.seek(position)
-        head = stream.read(12)
-        if len(head) < 12 or head[4:8] == b"IDAT" or not head[4:8].isalpha():
-            return chunks
-        length = int.from_bytes(head[:4])
-        chunks[head[4:8]] = head[8 : 8 + length]
-        position += length + 12
+        head = stream.read(8)
+        if len(head) < 8 or not head[4:].isalpha():
+            return
+        length = int.from_bytes(head[:4]) + _FRAMING
+        yield head[4:], position, length
+        position += length
+
+
+def _leading_chunks(stream: BinaryIO) -> dict[bytes, bytes]:
+    """The first bytes of each chunk before the pixels. Pillow keeps neither sBIT nor cICP."""
+    leading = takewhile(lambda chunk: chunk[0] != b"IDAT", _chunks(stream))
+    return {kind: stream.read(min(length - _FRAMING, 4)) for kind, _, length in leading}
+
+
+def _without_text(data: bytes) -> bytes:
+    """libpng would inflate and keep up to a thousand chunks of 8 MB."""
+    view, chunks = memoryview(data), _chunks(io.BytesIO(data))
+    kept = (view[start : start + size] for kind, start, size in chunks if kind not in _PACKED_TEXT)
+    return b"".join([_SIGNATURE, *kept])
 
 
 def _read_deep(stream: BinaryIO, chunks: dict[bytes, bytes]) -> Picture:
@@ -50,7 +68,7 @@ def _read_deep(stream: BinaryIO, chunks: dict[bytes, bytes]) -> Picture:
     mute_logger("imagecodecs")
     stream.seek(0)
     data = stream.read()
-    samples = imagecodecs.png_decode(data)
+    samples = imagecodecs.png_decode(_without_text(data))
     try:
         header = pillow.open_as("PNG", stream)
     except (SyntaxError, ValueError):  # Damage to a chunk that libpng does without.

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import itertools
+import math
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, BinaryIO
 
@@ -15,10 +18,10 @@ from tifffile import COMPRESSION, PHOTOMETRIC
 
 from ..errors import InputError, one_line
 from ..model.spec import Preprocessing
-from . import pillow
+from . import jpeg2000, jpeg_header, jpegxl, pillow
 from .colour import develop
 from .files import truncated
-from .formats import RAW_EXTENSIONS, RAW_MESSAGE
+from .formats import HEAD_BYTES, RAW_EXTENSIONS, RAW_MESSAGE, sniff
 from .levels import stretch
 from .limits import DEEP_BYTES_A_PIXEL, Limits, check_pixels
 from .picture import Deep, Picture, whites_of
@@ -28,6 +31,12 @@ _SENSOR_DATA = (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
 _GREY = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK)
 _PLAIN = (*_GREY, PHOTOMETRIC.RGB)
 _PREMULTIPLIED, _STRAIGHT = 1, 2  # Kinds of extra sample that are alpha.
+_HEADERS: dict[str | None, Callable[[bytes], Any]] = {
+    "JPEG": jpeg_header.header_of,
+    "JPEG2000": jpeg2000.header_of,
+    "JPEGXL": jpegxl.header_of,
+}
+_SMALL_SEGMENT = 2**20  # Pixels.
 _PAGES_SEARCHED = 16
 _SAME_PICTURE = 6  # The mean difference, of 255, between a preview and its picture at 8 x 8.
 
@@ -111,6 +120,8 @@ def _read_with_tifffile(page: Any) -> Picture:
     if page.compression not in tifffile.TIFF.DECOMPRESSORS:
         codec = getattr(page.compression, "name", page.compression)
         raise InputError(f"TIFF compression {codec} is not supported")
+    if page.compression in tifffile.TIFF.IMAGE_COMPRESSIONS:
+        _check_segments(page)
     try:
         samples = page.asarray(maxworkers=1)
     except NotImplementedError as error:
@@ -122,6 +133,24 @@ def _read_with_tifffile(page: Any) -> Picture:
     profile = page.tags.valueof("InterColorProfile", b"")
     image = _image(page, np.atleast_3d(samples), profile)
     return Picture(image, int(page.tags.valueof("Orientation", 1)), profile=profile)
+
+
+def _check_segments(page: Any) -> None:
+    """A tile or strip that is an image of its own is decoded at the size that it states itself."""
+    most = max(4 * math.prod(page.chunks), _SMALL_SEGMENT)
+    for data, _ in page.parent.filehandle.read_segments(
+        page.dataoffsets, page.databytecounts, buffersize=2**20
+    ):
+        if data and _stated_pixels(data) > most:
+            raise InputError("damaged image: a tile is far larger than the TIFF says", "corrupt")
+
+
+def _stated_pixels(data: bytes) -> int:
+    kind = sniff(data[:HEAD_BYTES])
+    if kind in ("PNG", "WEBP"):
+        return math.prod(pillow.open_as(kind, io.BytesIO(data)).size)
+    header = _HEADERS[kind](data) if kind in _HEADERS else None
+    return header.width * header.height if header else 0
 
 
 def _image(page: Any, samples: NDArray[Any], profile: bytes) -> Image.Image | Deep:

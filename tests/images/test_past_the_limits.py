@@ -4,11 +4,16 @@ import io
 import struct
 import zlib
 
+import imagecodecs
 import numpy as np
+import pytest
+import tifffile
 from PIL import Image
 from pydicom import uid
 from support.commands import python
-from support.files import data_set, saved
+from support.files import code_of, data_set, png_with, saved, seen
+
+from ordfast import InputError
 
 MIB, GIB = 2**20, 2**30
 
@@ -18,11 +23,12 @@ import glob, resource, time, numpy as np, psutil, ordfast
 from PIL import Image
 Image.MAX_IMAGE_PIXELS = None
 grader = ordfast.load(MODEL, threads=1, max_pixels=10**6)
-grader.predict(["small.dcm", "small.dcm"])
+grader.predict(["small.dcm", "small.png"])
 inputs = sorted(glob.glob("bomb-*.dcm")) + [
     Image.open("huge.png"),
     np.broadcast_to(np.uint8(0), (30_000, 30_000, 3)),
     open("long.png", "rb"),
+    "text.png",
 ]
 for image in inputs:
     room = psutil.Process().memory_info().vms + 100 * 10**6
@@ -81,8 +87,31 @@ def test_each_is_refused_under_a_cap_on_memory_and_time(model, tmp_path):
         (tmp_path / f"bomb-{name}.dcm").write_bytes(data)
     (tmp_path / "small.dcm").write_bytes(saved(data_set(np.eye(8, dtype="u2"))))
     (tmp_path / "huge.png").write_bytes(huge_png(18_000))
+    small = png_with(np.eye(8, dtype="u2"), zTXt=b"k\0\0" + zlib.compress(b"a" * 7 * MIB))
+    text = small[33 : small.index(b"IDAT") - 4]
+    (tmp_path / "small.png").write_bytes(png_with(np.eye(8, dtype="u2")))
+    (tmp_path / "text.png").write_bytes(small.replace(text, text * 900))
     with (tmp_path / "long.png").open("wb") as sparse:
         sparse.truncate(GIB)
     lines = python(f"MODEL = {str(model)!r}" + CAPPED, cwd=tmp_path).stdout.splitlines()
-    assert [line.split()[0] for line in lines] == ["too_large"] * (len(bombs) + 3)
+    assert [line.split()[0] for line in lines] == ["too_large"] * (len(bombs) + 3) + ["None"]
     assert [line for line in lines if "not enough memory" in line] == []
+
+
+@pytest.mark.parametrize("codec", ["jpeg", "png", "jpeg2k", "webp", "jpegxl"])
+def test_a_tile_that_is_larger_than_its_tiff_says_isnt_decoded(codec):
+    encode = getattr(imagecodecs, f"{codec}_encode")
+    stream, tile = io.BytesIO(), bytes(encode(np.zeros((1100, 1100, 3), np.uint8)))
+    layout = {"shape": (16, 16, 3), "dtype": "u1", "tile": (16, 16), "photometric": "rgb"}
+    tifffile.imwrite(stream, iter([tile]), compression=codec.replace("2k", "2000"), **layout)
+    with pytest.raises(InputError, match="a tile is far larger"):
+        seen(stream.getvalue())
+
+
+def test_a_gifs_frame_counts_and_not_its_screen():
+    stream = io.BytesIO()
+    Image.new("P", (8, 8)).save(stream, "GIF")
+    data = bytearray(stream.getvalue())
+    for side in (4_000, 40_000):
+        struct.pack_into("<HH", data, data.index(b",\0\0\0\0") + 5, side, side)
+        assert code_of(bytes(data)) == "too_large"

@@ -7,11 +7,16 @@ import weakref
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .engine import stream
 from .engine.choice import choose
+from .engine.distributions import log_probabilities
 from .engine.engine import Engine
 from .engine.forks import refuse_after_fork, was_forked
 from .engine.orders import Channels, Options, Order, Part
@@ -19,12 +24,15 @@ from .engine.prediction import Wanted
 from .engine.request import Request
 from .engine.scheduler import Scheduler
 from .errors import InputError
+from .explaining.explanation import Explanation, explanation_of
+from .explaining.occlusion import covered
 from .images import MAX_PIXELS, Pixels, preprocess
 from .model.folder import DEFAULT_MODEL, ModelFolder, ModelName
 from .resources import thread_budget
 from .rows.making import OnError, RowMaker, check_on_error
 from .rows.results import Results
 from .rows.row import Row
+from .rows.screening import screening_of
 from .sources.blocking import needs_its_own_thread
 from .sources.inputs import items_of
 from .sources.item import Item
@@ -65,11 +73,12 @@ class Grader:
         request = Request(
             folder, str(device), backend, precision, self.threads, batch_size, most_threads, report
         )
+        familiar, self._width = folder.familiar, folder.memory_shape[1]
         engine = choose(request)
         self.backend, self.precision = engine.encoder.name, engine.encoder.precision
         self.device = engine.device
         self.description = f"{folder.name} ({self.model_id}) on {engine.describe()}"
-        self.row_maker = RowMaker(self.spec, self.precision)
+        self.row_maker = RowMaker(self.spec, self.precision, familiar, screening_of(self.spec))
         self._scheduler = Scheduler(engine, self.threads)
         weakref.finalize(self, self._scheduler.stop).atexit = False
 
@@ -131,15 +140,59 @@ class Grader:
         The future raises what `predict` would, and can be cancelled until its image is being read.
         """
         options = self._options(self.row_maker.wanted(greedy), channels, preprocessed, on_error)
-        items = [item.taken() for item in islice(items_of(image, self.max_pixels), 2)]
-        if len(items) != 1:
-            raise InputError("submit takes exactly one image: use predict or stream for several")
-        maker = self.row_maker
+        items, maker = [self._only_item(image, "submit")], self.row_maker
 
         def row_of(parts: list[Part]) -> Row:
             return next(maker.rows(parts[0], greedy, on_error))
 
         return stream.submit(self._scheduler, Order(items, options, row_of, lone=True))
+
+    def embed(
+        self,
+        images: Any,
+        *,
+        on_error: OnError = "auto",
+        channels: Channels = "rgb",
+        preprocessed: bool = False,
+    ) -> NDArray[np.float32]:
+        """Each image's features (N, width): the mean of the encoder's tokens.
+
+        It takes what `predict` takes. Where that would give an error row, the features are NaN.
+        """
+        options = self._options(Wanted(pooled=True), channels, preprocessed, on_error)
+        found = [np.empty((0, self._width), np.float32)]
+        with closing(self._parts_of(images, options, on_error)) as parts:
+            for part in parts:
+                features = np.full((len(part.items), self._width), np.nan, np.float32)
+                if part.prediction is not None:
+                    read = [i for i in range(len(part.items)) if i not in part.failures]
+                    features[read] = part.prediction.pooled
+                rows = self.row_maker.rows(part, False, on_error)
+                features[[row.error is not None for row in rows]] = np.nan
+                found.append(features)
+        return np.concatenate(found)
+
+    def explain(
+        self, image: Any, *, channels: Channels = "rgb", preprocessed: bool = False
+    ) -> Explanation:
+        """One image's row, the steps to its grade, and heat maps of where the model looked.
+
+        It costs as much as grading 122 images, since it covers each part of the picture in turn.
+        """
+        options = self._options(self.row_maker.wanted(False), channels, preprocessed)
+        item, size = self._only_item(image, "explain"), self.spec.preprocessing.size
+        pixels = np.empty((size, size, 3), np.uint8)
+        try:
+            options.read(item, pixels)
+        except InputError as error:
+            cause = item.blame(error)
+            raise InputError(f"{item.id}: {cause}", cause.code) from error
+        pictures = (Item(item.id, p, size=p.nbytes) for p in chain([pixels], covered(pixels)))
+        parts = list(self.parts(pictures, replace(options, channels="rgb", preprocessed=True)))
+        rows = [row for part in parts for row in self.row_maker.rows(part, False, "raise")]
+        margins = np.concatenate([part.prediction.decisions for part in parts if part.prediction])
+        logs = log_probabilities(margins, self.spec, self.spec.temperature)
+        return explanation_of(self.spec, rows[0], pixels, logs)
 
     def preprocess(self, image: Any, *, channels: Channels = "rgb") -> Pixels:
         """What the model sees of one image: uint8 (H, W, 3)."""
@@ -165,6 +218,12 @@ class Grader:
     ) -> Options:
         check_on_error(on_error)
         return Options(self.spec.preprocessing, self.max_pixels, wanted, channels, preprocessed)
+
+    def _only_item(self, image: Any, caller: str) -> Item:
+        items = [item.taken() for item in islice(items_of(image, self.max_pixels), 2)]
+        if len(items) != 1:
+            raise InputError(f"{caller} takes exactly one image: use predict or stream for several")
+        return items[0]
 
     def _parts_of(
         self, images: Any, options: Options, on_error: OnError

@@ -57,6 +57,24 @@ def corn_model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def labelled(tmp_path_factory, model):
+    """300 pictures to calibrate `model` on and 300 to test it on, with a table of labels."""
+    from support.calibrated import write_labelled
+
+    return write_labelled(tmp_path_factory.mktemp("data") / "set", model, {"val": 300, "test": 300})
+
+
+@pytest.fixture(scope="session")
+def calibrated(tmp_path_factory, model, labelled):
+    """`model` with the default rule, and an operating point."""
+    from support.calibrated import run
+
+    out = tmp_path_factory.mktemp("models") / "calibrated"
+    run("calibrate", model, labelled, "--out", out, "--at-least=2", "--sensitivity=0.9")
+    return out
+
+
+@pytest.fixture(scope="session")
 def grader(model):
     import ordfast
 

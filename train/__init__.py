@@ -15,7 +15,7 @@ __all__ = ["export", "fit"]
 
 _MODULES = {"export": ".exporting.export", "fit": ".fitting"}
 _TO_EXPORT = ("torch", "timm", "onnx", "onnxscript")
-_TO_TRAIN = (*_TO_EXPORT, "accelerate", "pytorch_msssim", "scipy", "tensorboard")
+_TO_TRAIN = (*_TO_EXPORT, "accelerate", "pytorch_msssim", "tensorboard")
 
 
 def require_training(modules: tuple[str, ...] = _TO_TRAIN) -> None:

@@ -26,6 +26,8 @@ from ordfast.model.folder import SPEC
 from ordfast.model.tree import Tree
 from ordfast.nn import OrdinalModel
 
+from .assessing.calibration import Aims, fit_calibration, rule_of_preset
+from .assessing.wording import calibration_lines, rule_rows
 from .data.labels import SPLITS, VERSION, Bins, Dataset, Grades, PathName, problem, read_labels
 from .data.labels.leaks import leaks
 from .data.labels.recorded import write_splits
@@ -143,6 +145,7 @@ def fit_dataset(
             _train(trainer, run, recipe, readable, console, leads)
             _keep_best(trainer, readable)
             console.print(f"Keeping epoch {trainer.best['epoch']}")
+            _calibrate(trainer, recipe, console)
             run.pixels.unlink(missing_ok=True)  # The model may need the room.
         if leads:
             _write_model(model, out, run, overwrite or continuing, trained=recipe.epochs != 0)
@@ -275,12 +278,28 @@ def _train(
 def _keep_best(trainer: Trainer, dataset: Dataset) -> None:
     model, best = trainer.model, trainer.best
     model.load_state_dict(best["weights"])
-    model.head.temperature = best["temperature"]
-    model.scores = {"val": best["scores"]}
-    model.origin = None  # These were measured on the weights that it has now.
+    model.origin = None  # What it will claim is measured on the weights that it has now.
     counts = Counter(example.grade for example in dataset.split("train"))
     model.training_record |= {
         "epochs": trainer.epochs,
         "best_epoch": best["epoch"],
         "images_by_grade": [counts[grade] for grade in dataset.grades],
     }
+
+
+def _calibrate(trainer: Trainer, recipe: Recipe, console: Console) -> None:
+    """As `ordfast calibrate` does, on the validation images."""
+    model = trainer.model.eval()
+    aims = Aims(recipe.rule or rule_of_preset(recipe.preset))
+    fitted = fit_calibration(model.spec, trainer.observe(model, exact=True), aims)
+    model.head.temperature, model.scores = fitted.temperature, {"val": fitted.scores}
+    model.calibration, model.familiar = fitted.calibration, fitted.familiar
+    header, *rows = rule_rows(fitted, model.grades)
+    table = Table(*header, box=None)
+    for row in rows:
+        table.add_row(*row)
+    console.print(table)
+    for line in calibration_lines(fitted):
+        console.print(line)
+    for text in fitted.warnings:
+        console.print(f"Warning: {text}")

@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Meta
 
 from ordfast.errors import InputError, one_line
+from ordfast.model.calibration import Rule
 from ordfast.model.spec import DecoderSpec, Fit, Head, Heads, Preprocessing, Side, Width
 
 if TYPE_CHECKING:
@@ -70,6 +71,7 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     mixed_precision: bool = True
     validation_share: Annotated[float, Meta(gt=0, lt=1)] = 0.15
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
+    rule: Rule | None = None  # None is the preset's.
 
     cig: bool = False
     cig_sampler: Literal["inverse_ratio", "equal"] = "inverse_ratio"

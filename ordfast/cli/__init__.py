@@ -11,7 +11,7 @@ import typer
 
 from .. import __version__
 from ..errors import OrdfastError, one_line
-from . import compare, evaluate, explain, grade, info, quantize, report, train
+from . import calibrate, compare, evaluate, explain, grade, info, quantize, report, train
 from .terminal import Interrupted, say
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ app.command("grade")(grade.command)
 app.command("train")(train.command)
 app.command("compare")(compare.command)
 app.command("eval")(evaluate.command)
+app.command("calibrate")(calibrate.command)
 app.command("quantize")(quantize.command)
 app.command("report")(report.command)
 app.command("explain")(explain.command)

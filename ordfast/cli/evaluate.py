@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import json
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
 from .. import atomic
-from ..errors import InputError
 from ..jobs import tables
 from ..model.folder import locate
-from ..rows.columns import Schema
+from ..rows.wording import about_model
 from . import labelled, terminal
-from .terminal import AUTO, AsJson, Backend, Device, Model, Precision, Threads, harmless, warn
+from .terminal import AUTO, AsJson, Backend, Device, Model, Precision, Threads, Warnings, harmless
+from .tracking import tracked
+
+if TYPE_CHECKING:
+    from ordfast.train.assessing.cases import Pooling
+    from ordfast.train.data.labels import Dataset
+
+PoolingName = StrEnum("PoolingName", ["worst", "mean"])
 
 
 @labelled.reads_labels
@@ -37,8 +44,14 @@ def command(
     at_least: Annotated[
         str | None, typer.Option(metavar="GRADE", help="Screen for this grade or higher.")
     ] = None,
-    sensitivity: Annotated[
-        float | None, typer.Option(metavar="S", help="The share of those that must be flagged.")
+    sensitivity: labelled.Sensitivity = None,
+    threshold: labelled.Threshold = None,
+    by_subject: Annotated[
+        PoolingName | None,
+        typer.Option(help="Score each subject once: by the worst of its images, or their mean."),
+    ] = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Compare with this model, image by image.")
     ] = None,
     minority: Annotated[
         str | None, typer.Option(metavar="a,b", help="By default, grades with under an even share.")
@@ -52,54 +65,71 @@ def command(
 
     Example: ordfast eval knees/ --model knee-model --split test --report knees.html
     """
-    from ordfast.train.assessing.evaluation import evaluate
+    from ordfast.train.assessing.evaluation import Plan, evaluate
+    from ordfast.train.assessing.scoring import Asked
     from ordfast.train.data.labels.choosing import choose_examples
 
     from ..report.evaluation import evaluation_page
 
-    if (at_least is None) != (sensitivity is None):
-        raise typer.BadParameter("--at-least and --sensitivity go together")
-    if sensitivity is not None and not 0 < sensitivity <= 1:
-        raise typer.BadParameter("--sensitivity is above 0, and at most 1")
+    labelled.check_screening(sensitivity, threshold)
     kind = output and tables.format_of(output)
-    if output and output.exists() and not overwrite:
-        raise InputError(f"{output} exists: pass --overwrite to replace it")
-    for destination in filter(None, (output, report)):
-        atomic.check_file(destination)
-    grader = terminal.load(
-        model, device=device, backend=backend, precision=precision, threads=threads
-    )
+    if output:
+        terminal.check_output(output, overwrite)
+    if report:
+        atomic.check_file(report)
+    loading = {"device": device, "backend": backend, "precision": precision, "threads": threads}
+    grader, warn = terminal.load(model, **loading), Warnings()
+    rival = None if against is None else terminal.load(against, **loading)
     dataset = labelled.dataset_of(context, grader.spec)
     split, dataset = choose_examples(dataset, split, locate(model).resolve(), warn)
-    found = evaluate(
-        grader,
-        dataset,
-        warn,
-        minority=None if minority is None else minority.split(","),
-        screening=(at_least, sensitivity) if at_least is not None and sensitivity else None,
+    about = [about_model(model, grader.model_id, grader.spec)]
+    if against is not None and rival:
+        _warn_of_the_rivals_images(dataset, against, warn)
+        about.append(f"Against: {about_model(against, rival.model_id, rival.spec)}")
+    plan = Plan(
+        Asked(at_least, sensitivity, threshold),
+        None if minority is None else minority.split(","),
+        cast("Pooling | None", by_subject and str(by_subject)),
+        rival,
     )
-    scores = {"split": split, **found.scores}
+    found = evaluate(grader, dataset, warn, plan, lambda examples: tracked(examples, "Grading"))
+    scores = {"split": split, **found.scores, "warnings": warn.said}
     if output and kind:
-        kinds = Schema(grader.grades).columns | {"label": str}
+        schema = grader.row_maker.schema._replace(screening="screening" in scores)
         with atomic.writing(output) as stream:
-            tables.write(stream, kind, kinds, found.records)
+            tables.write(stream, kind, schema.columns | {"label": str}, found.records)
     if report:
-        page = evaluation_page(f"{model} on {data}", scores, found.records)
+        page = evaluation_page(f"{model} on {data}", about, scores, found.records)
         atomic.write_bytes(report, page.encode(errors="backslashreplace"))
     if as_json:
         print(json.dumps(scores))
     else:
-        _print_scores(scores)
+        _print_scores(about, scores)
     if scores["errors"]:
         raise typer.Exit(terminal.EXIT_SOME_ERRORS)
 
 
-def _print_scores(scores: dict[str, Any]) -> None:
-    from ..report.evaluation import figure_rows, lead
+def _warn_of_the_rivals_images(dataset: Dataset, rival: str, warn: Warnings) -> None:
+    from ordfast.train.data.labels.choosing import choose_examples
 
-    print(harmless(lead(scores)), end="\n\n")
+    def of_the_rival(text: str) -> None:
+        if text not in warn.said:
+            warn(f"for {rival}, {text}")
+
+    choose_examples(dataset, "all", locate(rival).resolve(), of_the_rival)
+
+
+def _print_scores(about: list[str], scores: dict[str, Any]) -> None:
+    from ..report.figures import figure_rows, lead, screenings
+
+    for line in (*about, lead(scores)):
+        print(harmless(line))
+    print()
     labelled.print_rows(figure_rows(scores))
+    for words, rows in screenings(scores):
+        print(f"\n{harmless(words)}\n")
+        labelled.print_rows(rows)
     if len(grades := scores["grades"]) <= 16:
         print("\nLabels down, grades across:\n")
-        rows = zip(grades, scores["confusion"], strict=True)
-        labelled.print_rows([["", *grades], *([grade, *map(str, row)] for grade, row in rows)])
+        counts = zip(grades, scores["confusion"], strict=True)
+        labelled.print_rows([["", *grades], *([grade, *map(str, row)] for grade, row in counts)])

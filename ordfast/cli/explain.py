@@ -2,61 +2,80 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
 
-from ..clock import Clock
-from ..engine.prediction import Prediction, Wanted
-from ..errors import BackendError, InputError
+from .. import atomic
+from ..explaining.explanation import Explanation, named
+from ..explaining.picture import sheet
+from ..grader import Grader
 from ..model.folder import DEFAULT_MODEL
-from ..model.tree import Tree
+from ..rows.wording import RULES
 from . import terminal
-from .terminal import AUTO, Backend, Device, Model, Precision, harmless
+from .terminal import AUTO, Backend, Device, Model, Precision, Threads, harmless, say
+
+_MOST_GRADES_LISTED = 12
 
 
 def command(
     image: Annotated[str, typer.Argument(help="One image file.")],
     model: Model = DEFAULT_MODEL,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="PICTURE.png", help="Draw where the model looked."),
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the picture.")] = False,
     device: Device = "auto",
     backend: Backend = AUTO,
     precision: Precision = AUTO,
+    threads: Threads = None,
 ) -> None:
-    """Show each decision that leads to an image's grade.
+    """Show the decisions that lead to an image's grade, and where the model looked.
 
-    Example: ordfast explain knee.png --model knee-model
+    Example: ordfast explain knee.png --model knee-model -o why.png
     """
-    grader = terminal.load(model, device=device, backend=backend, precision=precision)
-    try:
-        pixels = grader.preprocess(image)
-    except InputError as error:
-        raise InputError(f"{image}: {error}", error.code) from error
-    decisions = grader.engine.run(pixels[None], Wanted(), Clock())
-    grade, grades = decisions.walk[0], grader.grades
-    if grade < 0:
-        raise BackendError(f"the model gave NaN in {grader.precision}: try fp32")
-    if grader.spec.decoder:
-        _print_steps(decisions, Tree(grader.spec.tree), grades)
-    else:
-        print(f"The {grader.spec.head} head decides in one step:")
-        for name, probability in zip(grades, decisions.probabilities[0], strict=True):
-            print(f"  {probability:.4f}  {harmless(name)}")
-    print(f"Grade: {harmless(grades[grade])} (confidence {decisions.confidence[0]:.3f})")
+    if output:
+        if output.suffix.lower() != ".png":
+            raise typer.BadParameter("must end in .png", param_hint="-o")
+        terminal.check_output(output, overwrite)  # It may be somebody's scan.
+    grader = terminal.load(
+        model, device=device, backend=backend, precision=precision, threads=threads
+    )
+    explanation = grader.explain(image)
+    for line in _lines(explanation, grader):
+        print(harmless(line))
+    if output:
+        with atomic.writing(output) as stream:
+            sheet(explanation).save(stream, "PNG")
+        say(f"Wrote {output}")
 
 
-def _print_steps(decisions: Prediction, tree: Tree, grades: tuple[str, ...]) -> None:
-    def group(first: int, end: int) -> str:
-        names = grades[first:end]
-        return harmless(", ".join(names) if len(names) <= 6 else f"{names[0]} ... {names[-1]}")
-
-    for step, split in enumerate(decisions.path[0][decisions.path[0] >= 0]):
-        node = tree.nodes[tree.splits[split]]
-        print(f"Step {step + 1}: {group(node.first, node.end)}")
-        for side, first, end in (
-            ("left", node.first, node.middle),
-            ("right", node.middle, node.end),
-        ):
-            mean = (1 / (1 + np.exp(-decisions.logits[0, step, first:end]))).mean()
-            chosen = "  <- chosen" if first <= decisions.walk[0] < end else ""
-            print(f"  {side:<5}  mean {mean:.4f}  {group(first, end)}{chosen}")
+def _lines(explanation: Explanation, grader: Grader) -> Iterator[str]:
+    row, spec = explanation.row, grader.spec
+    assert row.probabilities is not None
+    for number, step in enumerate(explanation.steps, 1):
+        yield f"Step {number}: among {named(step.lower + step.higher)}"
+        lower = round(step.probabilities[0], 3)  # So that the two printed figures sum to 1.
+        for group, share in ((step.lower, lower), (step.higher, 1 - lower)):
+            yield f"  {share:.3f}  {named(group)}" + ("  <- chosen" if group == step.chosen else "")
+    if not explanation.steps:
+        yield f"The {spec.head} head decides in one step."
+    if len(spec.grades) <= _MOST_GRADES_LISTED or not explanation.steps:
+        yield "Probabilities:"
+        for grade, share in zip(spec.grades, row.probabilities, strict=True):
+            yield f"  {share:.3f}  grade {grade}"
+    yield f"Grade: {row.grade} (confidence {row.confidence:.3f}), {RULES[spec.rule]}"
+    if spec.calibration:
+        coverage = f"{100 * spec.calibration.coverage:g}%"
+        yield f"Range: {row.grade_low} to {row.grade_high} (such ranges hold {coverage} of labels)"
+    if screening := grader.row_maker.screening:
+        yield (
+            f"Flagged: {'yes' if row.flagged else 'no'} (the probability of at least "
+            f"{spec.grades[screening.first]} is {row.at_least:.3f}, and the threshold "
+            f"{screening.threshold:g})"
+        )
+    if row.unfamiliar:
+        yield "Unfamiliar: it is unlike the calibration images, so don't rely on its grade"

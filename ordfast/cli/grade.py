@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,14 +18,16 @@ from ..images import MAX_PIXELS
 from ..jobs import tables
 from ..jobs.ids import IdSet
 from ..jobs.job import Job, LocalRunner, Runner, Tally, watched
+from ..jobs.notes import Notes
 from ..jobs.output import Output
 from ..jobs.selection import Selection
 from ..model.folder import DEFAULT_MODEL, ModelFolder
 from ..rows.columns import Record
-from ..rows.scale import position_of
+from ..rows.screening import screening_of
 from . import terminal
-from .progress import Progress, print_summary, print_table
-from .terminal import AUTO, Backend, Device, Model, Precision, Threads, say, warn
+from .progress import Progress, print_table
+from .summary import notes_on, print_summary
+from .terminal import AUTO, Backend, Device, Model, Precision, Threads, Warnings, say
 
 _RAY_ADDRESS = re.compile(r"auto|local|ray://.+|[\w.\-\[\]:]+:\d+")
 
@@ -59,7 +62,7 @@ def command(
     ] = None,
     threshold: Annotated[
         float | None,
-        typer.Option(metavar="P", help="Flag rows where that probability reaches P (0.5)."),
+        typer.Option(metavar="P", help="Flag rows where that reaches P: the model's own, or 0.5."),
     ] = None,
     shard: Annotated[
         str | None, typer.Option(metavar="I/N", help="Grade only shard I of N, counted from 0.")
@@ -88,7 +91,6 @@ def command(
             output and output.suffix.lower() not in tables.FORMATS,
             "-o is a .csv, .jsonl or .parquet",
         ),
-        (threshold is not None and at_least is None, "--threshold needs --at-least"),
         (threshold is not None and not 0 <= threshold <= 1, "--threshold is from 0 to 1"),
         (at_least is not None and greedy, "--at-least needs probabilities, which --greedy lacks"),
         (shard and ray, "--shard and --ray exclude each other"),
@@ -102,24 +104,15 @@ def command(
     selection.check()
 
     folder = ModelFolder(model)
-    grades = folder.spec.grades
-    if at_least is not None:
-        try:
-            position_of(at_least, grades)
-        except InputError as error:
-            raise typer.BadParameter(str(error), param_hint="--at-least") from error
-    job = Job(
-        selection,
-        folder.spec,
-        greedy,
-        at_least,
-        0.5 if threshold is None else threshold,
-        max_pixels,
-    )
+    try:
+        screening_of(folder.spec, at_least, threshold)
+    except InputError as error:
+        raise typer.BadParameter(str(error)) from error
+    job = Job(selection, folder.spec, greedy, at_least, threshold, max_pixels)
     loading = {"device": device, "backend": str(backend), "precision": str(precision)}
     sizes = {"batch_size": batch_size, "threads": threads, "max_pixels": max_pixels}
 
-    tally = Tally()
+    tally, warn = Tally(), Warnings()
     if output is None:
         with _runner(folder, loading | sizes, ray) as runner:
             progress = _to_standard_output(job, runner, tally)
@@ -127,9 +120,10 @@ def command(
         settings = job.settings(output, folder.model_id, str(precision))
         with (
             Output(output, job.columns, settings, resume=resume, overwrite=overwrite) as target,
-            _runner_for(target, folder, loading | sizes, ray) as runner,
+            _runner_for(target, folder, loading | sizes, ray, warn) as runner,
         ):
-            progress = _to_file(job, runner, tally, target)
+            notes = partial(notes_on, job, folder, runner.precision, tally, warn.said)
+            progress = _to_file(job, runner, tally, target, notes)
     print_summary(job, tally, progress)
     if tally.errors:
         raise typer.Exit(terminal.EXIT_SOME_ERRORS)
@@ -172,7 +166,7 @@ def _runner(folder: ModelFolder, loading: dict[str, Any], ray: str | None) -> It
 
 @contextmanager
 def _runner_for(
-    target: Output, folder: ModelFolder, loading: dict[str, Any], ray: str | None
+    target: Output, folder: ModelFolder, loading: dict[str, Any], ray: str | None, warn: Warnings
 ) -> Iterator[Runner]:
     """One in the precision of the output's earlier grades, so that no output mixes two."""
     with ExitStack() as stack:
@@ -212,7 +206,9 @@ def _to_standard_output(job: Job, runner: Runner, tally: Tally) -> Progress:
     return progress
 
 
-def _to_file(job: Job, runner: Runner, tally: Tally, target: Output) -> Progress:
+def _to_file(
+    job: Job, runner: Runner, tally: Tally, target: Output, notes: Callable[[], Notes]
+) -> Progress:
     journal = target.journal
     if len(journal.done):
         say(f"Resuming: {len(journal.done):,} rows are done")
@@ -227,7 +223,7 @@ def _to_file(job: Job, runner: Runner, tally: Tally, target: Output) -> Progress
                 with tally.clock("writing"):
                     journal.append(entry)
         with tally.clock("writing"):
-            target.finish(tally.see)
+            target.finish(tally.see, notes)
     except BaseException as error:
         if progress.count or len(journal.done) or isinstance(error, terminal.Interrupted):
             error.add_note(

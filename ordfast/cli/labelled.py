@@ -74,6 +74,12 @@ Config = Annotated[Path | None, typer.Option(help="A TOML file of settings.")]
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any one setting.")
 ]
+Sensitivity = Annotated[
+    float | None, typer.Option(metavar="S", help="Set the threshold to flag this share of those.")
+]
+Threshold = Annotated[
+    float | None, typer.Option(metavar="P", help="Flag where the probability of that reaches P.")
+]
 
 _RECIPE_FLAGS = "preset backbone pretrained head cig image_size fit epochs seed".split()
 
@@ -145,6 +151,15 @@ def settings_of(context: typer.Context) -> dict[str, Any]:
         raise typer.BadParameter("must be JSON, such as [[0,1],2]", param_hint="--tree") from error
     flags = {name: given[name] for name in _RECIPE_FLAGS if given.get(name) is not None}
     return settings | {k: str(v) if isinstance(v, StrEnum) else v for k, v in flags.items()}
+
+
+def check_screening(sensitivity: float | None, threshold: float | None) -> None:
+    if sensitivity is not None and threshold is not None:
+        raise typer.BadParameter("--sensitivity and --threshold exclude each other")
+    if sensitivity is not None and not 0 < sensitivity <= 1:
+        raise typer.BadParameter("--sensitivity is above 0, and at most 1")
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise typer.BadParameter("--threshold is from 0 to 1")
 
 
 def keep_freed_memory() -> None:

@@ -1,4 +1,4 @@
-"""What a person sees of a job: its progress, its rows on a terminal, and the closing summary."""
+"""What a person sees of a job: its progress, and its rows on a terminal."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from datetime import timedelta
 
 from ..errors import OrdfastError
 from ..jobs.ids import IdSet
-from ..jobs.job import Job, Tally
+from ..jobs.job import Job
 from ..jobs.segments import Entry
 from ..jobs.selection import Listed, Selection
 from ..rows.columns import Record
@@ -102,30 +102,3 @@ def print_table(job: Job, records: Iterable[Record]) -> None:
         grade = f"{record['grade'] or record['error_code']:<{width}}"
         name = f"{record['id']}: {record['error']}" if record["error"] else record["id"]
         print(harmless(" ".join([grade, *(f"{cell:>10}" for cell in cells), f" {name}"])))
-
-
-def print_summary(job: Job, tally: Tally, progress: Progress) -> None:
-    graded, errors = tally.grades.total(), tally.errors.total()
-    earlier = graded + errors - progress.count
-    say(
-        f"Graded {graded:,}, with {errors:,} error{'s' * (errors != 1)}, "
-        f"in {progress.seconds:.1f} s ({progress.count / progress.seconds:,.1f} images/s"
-        + (f"; {earlier:,} rows are from earlier runs)" if earlier > 0 else ")")
-    )
-    shown = [
-        (g, tally.grades[i])
-        for i, g in enumerate(job.grades)
-        if tally.grades[i] or len(job.grades) < 12
-    ]
-    say("  By grade: " + ", ".join(f"{grade}: {count:,}" for grade, count in shown))
-    if job.at_least is not None:
-        say(f"  Flagged: {tally.flagged:,} have P(at least {job.at_least}) >= {job.threshold}")
-    for code, count in tally.errors.most_common():
-        say(f"  Errors, {code}: {count:,}, such as {tally.examples[code]}")
-    if skipped := (+tally.listed.skipped).most_common():
-        rest = sum(count for _, count in skipped[12:])
-        kinds = skipped[:12] + ([("others", rest)] if rest else [])
-        say("  Skipped: " + ", ".join(f"{kind}: {count:,}" for kind, count in kinds))
-    if total := sum(tally.clock.seconds.values()):
-        shares = (f"{stage} {spent / total:.0%}" for stage, spent in tally.clock.seconds.items())
-        say("  Time: " + ", ".join(shares))

@@ -9,7 +9,9 @@ from typing import Annotated, Any
 
 import typer
 
+from .. import atomic
 from ..engine.choice import BACKENDS, DEVICE, PRECISIONS
+from ..errors import InputError
 from ..grader import Grader
 
 EXIT_SOME_ERRORS = 3
@@ -55,6 +57,24 @@ def say(message: str) -> None:
 
 def warn(message: str) -> None:
     say(f"Warning: {message}")
+
+
+class Warnings:
+    """Says each warning once, and keeps them for a report."""
+
+    def __init__(self) -> None:
+        self.said: list[str] = []
+
+    def __call__(self, message: str) -> None:
+        if message not in self.said:
+            self.said.append(message)
+            warn(message)
+
+
+def check_output(output: Path, overwrite: bool) -> None:
+    if output.exists() and not overwrite:
+        raise InputError(f"{output} exists: pass --overwrite to replace it")
+    atomic.check_file(output)
 
 
 def check_page(page: Path | None) -> Path | None:

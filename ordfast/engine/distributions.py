@@ -4,9 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..model.spec import Head
+from ..model.spec import Head, ModelSpec
 from ..model.tree import Tree
 from .prediction import Floats
+
+
+def log_probabilities(margins: Floats, spec: ModelSpec, temperature: float) -> Floats:
+    """`margins` are Ord2Seq's, or another head's logits."""
+    if spec.decoder:
+        return from_margins(margins, Tree(spec.tree), temperature)
+    return from_logits(margins, spec.head, temperature)
 
 
 def from_margins(margins: Floats, tree: Tree, temperature: float) -> Floats:

@@ -31,6 +31,11 @@ class Prediction:
     margins: Floats | None = None  # (batch, n - 1) log(P_left / P_right); NaN where not computed.
     pooled: Floats | None = None  # (batch, width) the memory's mean over tokens, if wanted.
 
+    @property
+    def decisions(self) -> Floats:
+        """What the probabilities follow from, at any temperature: margins, or else logits."""
+        return self.logits if self.margins is None else self.margins
+
     def __len__(self) -> int:
         return len(self.walk)
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..clock import Clock
 from ..errors import BackendError
 from ..model.folder import ModelFolder, Tensors
-from .distributions import from_logits, from_margins
+from .distributions import log_probabilities
 from .engine import Engine
 from .prediction import Floats, Prediction, Wanted
 
@@ -54,9 +54,8 @@ def check(engine: Engine, folder: ModelFolder) -> None:
 
 def probabilities_of(answers: Tensors, folder: ModelFolder, temperature: float) -> Floats:
     """What the margins or the logits among a probe's answers imply."""
-    if folder.spec.decoder:
-        return np.exp(from_margins(answers["margins"], folder.tree, temperature))
-    return np.exp(from_logits(answers["logits"], folder.spec.head, temperature))
+    margins = answers["margins" if folder.spec.decoder else "logits"]
+    return np.exp(log_probabilities(margins, folder.spec, temperature))
 
 
 def _findings(engine: Engine, folder: ModelFolder) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -16,8 +16,8 @@ from ..grader import Grader
 from ..images import MAX_PIXELS
 from ..model.spec import ModelSpec
 from ..rows.columns import Columns, Record
-from ..rows.making import RowMaker, Screening, schema_of
-from ..rows.scale import position_of
+from ..rows.making import schema_of
+from ..rows.screening import DEFAULT_THRESHOLD, Screening, screening_of
 from ..sources.item import Item
 from ..sources.listing import BROKEN_LISTING
 from .ids import IdSet, stamp_of
@@ -34,7 +34,7 @@ class Job:
     spec: ModelSpec
     greedy: bool = False
     at_least: str | None = None
-    threshold: float = 0.5
+    threshold: float | None = None
     max_pixels: int = MAX_PIXELS
 
     @property
@@ -43,9 +43,7 @@ class Job:
 
     @property
     def screening(self) -> Screening | None:
-        if self.at_least is None:
-            return None
-        return Screening(position_of(self.at_least, self.grades), self.threshold)
+        return screening_of(self.spec, self.at_least, self.threshold)
 
     @property
     def columns(self) -> Columns:
@@ -58,8 +56,8 @@ class Job:
             "inputs": self.selection.fingerprint(output),
             "--shard": "{}/{}".format(*self.selection.shard),
             "--greedy": self.greedy,
-            "--at-least": self.at_least,
-            "--threshold": self.threshold,
+            "--at-least": self.grades[self.screening.first] if self.screening else None,
+            "--threshold": self.screening.threshold if self.screening else DEFAULT_THRESHOLD,
             "--precision": precision,
             "--max-pixels": self.max_pixels,
         }
@@ -73,7 +71,7 @@ class Job:
     def grade(
         self, grader: Grader, items: Iterable[Item], clock: Clock, guard: Guard | None
     ) -> Generator[Entry, None, None]:
-        maker = RowMaker(self.spec, grader.precision, self.screening)
+        maker = replace(grader.row_maker, screening=self.screening)
         wanted, settings = maker.wanted(self.greedy), self.spec.preprocessing
         options = Options(settings, self.max_pixels, wanted, clock=clock, guard=guard)
         with closing(grader.parts(items, options, may_block=self.selection.may_block)) as parts:
@@ -93,6 +91,7 @@ class Tally:
     errors: Counter[str] = field(default_factory=Counter)
     examples: dict[str, str] = field(default_factory=dict)  # The first error of each code.
     flagged: int = 0
+    unfamiliar: int = 0
 
     def see(self, record: Record) -> None:
         if code := record["error_code"]:
@@ -101,6 +100,7 @@ class Tally:
         else:
             self.grades[record["grade_index"]] += 1
             self.flagged += bool(record.get("flagged"))
+            self.unfamiliar += bool(record.get("unfamiliar"))
 
 
 class Runner(Protocol):

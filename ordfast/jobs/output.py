@@ -6,7 +6,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import shutil
 import struct
 from collections.abc import Callable, Iterator
@@ -23,6 +22,7 @@ from ..rows.columns import Columns, Record
 from . import suspects, tables
 from .ids import UNKNOWN
 from .journal import Journal
+from .notes import Notes, receipt_of, sha256_of
 from .segments import Entry, SegmentWriter, next_number, segments_in
 
 FORMAT_VERSION = 2
@@ -37,6 +37,7 @@ class _Job(msgspec.Struct, omit_defaults=True):
     sha256: str | None = None  # Of the finished output.
     container_rows: list[str] = []  # Its error rows that stand for a folder or an archive.
     places: str | None = None  # `_PLACE` for each of its rows, in hexadecimal.
+    notes: Notes | None = None  # For its report.
 
 
 class Output:
@@ -60,7 +61,7 @@ class Output:
         self.precision: str = settings.get(PRECISION, "auto")
         self.has_grades_of_unknown_precision = False
         self.folder = path.with_name(f"{path.name}.partial")
-        self._job, self._receipt = self.folder / "job.json", path.with_name(f"{path.name}.job.json")
+        self._job, self._receipt = self.folder / "job.json", receipt_of(path)
         self._resume, self._overwrite = resume, overwrite
 
     def __enter__(self) -> Self:
@@ -94,8 +95,8 @@ class Output:
         with atomic.writing(self._job, self.folder / "job.new") as stream:
             stream.write(msgspec.json.encode(job) + b"\n")
 
-    def finish(self, see: Callable[[Record], None]) -> None:
-        """Write the output from the journal. `see` is shown each of its rows."""
+    def finish(self, see: Callable[[Record], None], notes: Callable[[], Notes] = Notes) -> None:
+        """Write the output from the journal. `see` is shown each row, before `notes` is asked."""
         whole, containers = self.folder / "output", []
 
         def records(receipt: IO[bytes]) -> Iterator[Record]:
@@ -111,7 +112,13 @@ class Output:
             with atomic.drafting(whole) as stream:
                 tables.write(stream, self._kind, self._columns, records(receipt))
             settings = self._settings | {PRECISION: self.precision}
-            job = _Job(FORMAT_VERSION, settings, sha256=_sha256(whole), container_rows=containers)
+            job = _Job(
+                FORMAT_VERSION,
+                settings,
+                sha256=sha256_of(whole),
+                container_rows=containers,
+                notes=notes(),
+            )
             receipt.write(b'",' + msgspec.json.encode(job)[1:] + b"\n")
             receipt.flush()
             atomic.publish(whole, self.path)
@@ -158,7 +165,7 @@ class Output:
         if not self._receipt.exists():
             raise InputError(f"{self.path} can't be resumed, since {self._receipt.name} is missing")
         job = self._load(self._receipt)
-        if job.sha256 != _sha256(self.path):
+        if job.sha256 != sha256_of(self.path):
             raise InputError(f"{self.path} can't be resumed, since it has been changed")
         segment, dangerous = SegmentWriter(self.folder, 0), []
         try:
@@ -169,7 +176,7 @@ class Output:
         finally:
             segment.close()
         suspects.remember(self.folder, dangerous)
-        return msgspec.structs.replace(job, first_checked=0, places=None)
+        return msgspec.structs.replace(job, first_checked=0, places=None, notes=None)
 
     def _entries_of(self, job: _Job) -> Iterator[Entry]:
         containers = set(job.container_rows)
@@ -211,8 +218,3 @@ class Output:
             if not any(self.folder.iterdir()):
                 shutil.rmtree(self.folder, ignore_errors=True)
         self._lock.release()
-
-
-def _sha256(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..errors import InputError, one_line
+from ..model.scale import grade_numbers
 from ..rows.columns import Columns, Record, arrow_schema, type_of
-from ..rows.scale import grade_numbers
 from ..sources.names import FORMULA_STARTS
 
 FORMATS = (".csv", ".jsonl", ".parquet")

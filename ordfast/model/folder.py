@@ -13,6 +13,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from ..errors import ModelError, one_line
+from .familiar import Familiar
 from .spec import FORMAT_VERSION, ModelSpec
 from .tree import Tree
 from .versions import keys_after_format_1
@@ -23,10 +24,11 @@ ENCODER = "encoder.onnx"
 WEIGHTS = "weights.safetensors"
 PROBE = "probe.safetensors"
 FILES = (ENCODER, WEIGHTS, PROBE)
+FAMILIAR = "familiar.safetensors"
 INT8_FILES = ("encoder.int8.xml", "encoder.int8.bin", "probe.int8.safetensors")
 INT8_GRAPH, INT8_WEIGHTS, INT8_PROBE = INT8_FILES
 # Every name that a model may have in its folder. A new model replaces them in this order.
-OWN_FILES = (*FILES, *INT8_FILES, SPEC)
+OWN_FILES = (*FILES, FAMILIAR, *INT8_FILES, SPEC)
 
 _BUILTIN = Path(__file__).parents[1] / "builtin"
 _MAX_SPEC_BYTES = 2**22
@@ -78,6 +80,8 @@ class ModelFolder:
             raise self.error(SPEC, f"is not valid: format version 1 has no key `{later[0]}`")
         self.has_int8 = INT8_GRAPH in self.spec.checksums
         self.files = FILES + INT8_FILES * self.has_int8
+        if self.spec.calibration and self.spec.calibration.familiar_limit:
+            self.files += (FAMILIAR,)
         for name in self.files:
             if name not in self.spec.checksums:
                 raise self.error(SPEC, f"has no checksum for {name}")
@@ -117,6 +121,15 @@ class ModelFolder:
         if output is None or output.ndim != 2:
             raise self.error(WEIGHTS, f"doesn't fit {SPEC}: it has no output.weight")
         return tokens, output.shape[1]
+
+    @cached_property
+    def familiar(self) -> Familiar | None:
+        if FAMILIAR not in self.files:
+            return None
+        try:
+            return Familiar.checked(self.tensors(FAMILIAR), self.memory_shape[1])
+        except ValueError as error:
+            raise self.error(FAMILIAR, f"is not valid: {error}") from error
 
     @cached_property
     def probe(self) -> Tensors:

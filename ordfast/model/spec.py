@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from ..errors import InputError
+from .calibration import Calibration, Rule
 from .tree import MAX_GRADES, Tree
 
 FORMAT_VERSION = 2
@@ -89,6 +90,7 @@ class ModelSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     encoder: EncoderSpec
     preprocessing: Preprocessing
     int8_weight_bits: Literal[7, 8] | None = None  # Of the int8 encoder, if there is one.
+    calibration: Calibration | None = None
     training: dict[str, Any] = {}
     scores: dict[str, Any] = {}
     checksums: dict[str, str] = {}
@@ -105,6 +107,12 @@ class ModelSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             Tree.of(len(self.grades), self.tree)
         except InputError as error:
             raise ValueError(str(error)) from error
+        if self.calibration:
+            self.calibration.check_scale(self.grades)
+
+    @property
+    def rule(self) -> Rule:
+        return self.calibration.rule if self.calibration else "walk"
 
     @property
     def output_name(self) -> str:

@@ -13,12 +13,15 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import InputError, one_line
+from ..model.calibration import Calibration
+from ..model.familiar import Familiar
 from ..model.folder import SPEC, WEIGHTS, ModelFolder, ModelName
 from ..model.spec import DecoderSpec, Head, ModelSpec, Preprocessing
 from ..model.tree import Tree
 from .baselines import HEADS, SoftmaxHead
 from .decoder import Decoded, MaskedDecisionDecoder
 from .encoder import AdaptiveEncoder
+from .rules import grade_by_rule
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,8 @@ class OrdinalModel(nn.Module):
         self.one_pass = one_pass
         self.training_record: dict[str, Any] = {}
         self.scores: dict[str, Any] = {}
-        self.calibration: Any = None
+        self.calibration: Calibration | None = None
+        self.familiar: Familiar | None = None
         self.origin: Origin | None = None
         scale = Tree.of(len(grades), tree)
         self.encoder = AdaptiveEncoder(
@@ -81,14 +85,17 @@ class OrdinalModel(nn.Module):
             self.head = HEADS[head](self.encoder.width, len(grades), pooling, dropout)
 
     def forward(self, pixels: Tensor) -> Decoded:
-        return self.head.decode(self.encoder(pixels))
+        decoded = self.head.decode(self.encoder(pixels))
+        if self.calibration is None:
+            return decoded
+        return decoded._replace(grade=grade_by_rule(decoded, self.calibration, self.grades))
 
     def loss(self, pixels: Tensor, grades: Tensor) -> Tensor:
         return self.head.loss(self.encoder(pixels), grades)
 
     @torch.no_grad()
     def predict(self, pixels: Tensor) -> Tensor:
-        """Grade positions (batch,)."""
+        """Grade positions (batch,), by the model's rule."""
         return self(pixels).grade
 
     def graph(self) -> nn.Module:
@@ -118,6 +125,7 @@ class OrdinalModel(nn.Module):
             backbone=self.backbone_name,
             encoder=encoder,
             preprocessing=self.preprocessing,
+            calibration=self.calibration,
             training=self.training_record,
             scores=self.scores,
             **decoding,
@@ -173,5 +181,6 @@ def from_folder(folder: ModelFolder) -> OrdinalModel:
     model.encoder.adopt(spec.encoder)
     model.head.temperature = spec.temperature
     model.training_record, model.scores = spec.training, spec.scores
+    model.calibration, model.familiar = spec.calibration, folder.familiar
     model.origin = Origin(folder.model_id, copy.deepcopy(spec), model.fingerprint())
     return model.eval()

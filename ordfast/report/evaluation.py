@@ -1,116 +1,98 @@
-"""The page for `ordfast eval`: its figures, the confusion matrix, reliability and mistakes."""
+"""The page for `ordfast eval`: its warnings, figures and charts, and the images to look at."""
 
 from __future__ import annotations
 
 import heapq
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from ..rows.columns import Record
-from . import page
+from . import page, plots
+from .figures import Scores, figure_rows, lead, screenings
 from .thumbnails import thumbnails
 
-_MISTAKES = 24
-_FIGURES = (
-    "accuracy within_one mae mae_expected qwk minority_accuracy minority_mae ece log_loss"
-).split()
+_MISTAKES, _SUSPECTS = 24, 16
 
 
-def figure_rows(scores: Mapping[str, Any]) -> list[list[str]]:
-    """A header, then each figure that is defined, with its interval."""
-    ends, screening = scores["intervals"], scores.get("screening", {})
-    figures = [(name, scores[name], ends[name]) for name in _FIGURES]
-    recalls = (f"recall of {grade}" for grade in scores["grades"])
-    figures += zip(recalls, scores["recall"], ends["recall"], strict=True)
-    figures += [(n, screening[n], ends[n]) for n in ("sensitivity", "specificity") if screening]
-    return [["figure", "value", "95% interval"]] + [
-        [name, f"{value:.4f}", "{:.4f} to {:.4f}".format(*interval)]
-        for name, value, interval in figures
-        if value is not None
-    ]
-
-
-def lead(scores: Mapping[str, Any]) -> str:
-    words = (
-        f"Split {scores['split']}: {scores['count']:,} images of {scores['subjects']:,} subjects"
-    )
-    words += f", and {scores['errors']:,} that can't be read." if scores["errors"] else "."
-    words += f" Minority grades: {', '.join(scores['minority']) or 'none'}."
-    if screening := scores.get("screening"):
-        words += " To screen: --at-least {at_least} --threshold {threshold:.6f}".format(**screening)
-    return words
-
-
-def evaluation_page(title: str, scores: Mapping[str, Any], records: Sequence[Record]) -> str:
-    grades = scores["grades"]
-
-    def severity(record: Record) -> tuple[int, float]:
-        return abs(record["grade_index"] - grades.index(record["label"])), record["confidence"]
-
-    wrong = (r for r in records if not r["error"] and r["grade"] != r["label"])
-    worst = heapq.nlargest(_MISTAKES, wrong, key=severity)
-    pictures = thumbnails((record["id"] for record in worst), [Path()], remote=False)
-    cards = [
-        (
-            pictures.get(r["id"]),
-            f"{r['label']}, graded {r['grade']} ({r['confidence']:.0%})",
-            r["id"],
-        )
-        for r in worst
-    ]
+def evaluation_page(
+    title: str, about: Sequence[str], scores: Scores, records: Sequence[Record]
+) -> str:
     header, *rows = figure_rows(scores)
-    sections = [
+    sections = [page.warnings(scores["warnings"])]
+    screened = [page.note(words) + page.table(t[0], t[1:]) for words, t in screenings(scores)]
+    if screened:
+        sections.append(page.section("Screening", *screened))
+    sections += [
         page.section("Figures", page.table(header, rows)),
         page.section(
             "Confusion matrix",
             page.note("Labels down, grades across. The shade is the share of the row."),
-            _matrix(grades, scores["confusion"]),
+            plots.matrix(scores["grades"], scores["confusion"]),
         ),
+        _roc(scores),
         page.section(
             "Reliability",
             page.note("On the diagonal, a grade is right as often as its confidence says."),
-            _reliability(scores["reliability"]),
+            plots.reliability(scores["reliability"]),
         ),
-        page.section(
+        *_images(scores["grades"], records),
+    ]
+    return page.page(title, [*about, lead(scores)], sections)
+
+
+def _roc(scores: Scores) -> str:
+    if not scores["roc"]:
+        return ""
+    areas = dict(zip(scores["grades"][1:], scores["auc_at_least"], strict=True))
+    curves = {f"At least {g}: AUC {areas[g]:.3f}": points for g, points in scores["roc"].items()}
+    sections = (scores.get(name) for name in ("screening", "stored_screening"))
+    marks = [
+        (section["source"], 1 - section["specificity"], section["sensitivity"])
+        for section in sections
+        if section and section["at_least"] in scores["roc"]
+    ]
+    words = (
+        "Each threshold is a point on its curve. A lower one finds more, and flags more in error."
+    )
+    return page.section("ROC curve", page.note(words), plots.roc(curves, marks))
+
+
+def _images(grades: Sequence[str], records: Sequence[Record]) -> list[str]:
+    def severity(record: Record) -> tuple[int, float]:
+        return abs(record["grade_index"] - grades.index(record["label"])), record["confidence"]
+
+    def plausibility(record: Record) -> float:
+        """The probability of the label, or of a grade still farther from the one given."""
+        label = grades.index(record["label"])
+        beyond = grades[label:] if label > record["grade_index"] else grades[: label + 1]
+        return float(sum(record[f"p_{grade}"] for grade in beyond))
+
+    wrong = [r for r in records if not r["error"] and r["grade"] != r["label"]]
+    worst = heapq.nlargest(_MISTAKES, wrong, key=severity)
+    # On an unfamiliar image, the model is the likelier one to be wrong.
+    familiar = (record for record in wrong if not record.get("unfamiliar"))
+    suspects = heapq.nsmallest(_SUSPECTS, familiar, key=plausibility)
+    pictures = thumbnails({r["id"] for r in worst + suspects}, [Path()], remote=False, large=True)
+
+    def gallery(title: str, words: str, shown: list[Record], figures: list[str]) -> str:
+        cards = [
+            (pictures.get(r["id"]), f"Labelled {r['label']}, graded {r['grade']} ({f})", r["id"])
+            for r, f in zip(shown, figures, strict=True)
+        ]
+        return page.section(title, page.note(words if cards else "None."), page.gallery(cards))
+
+    return [
+        gallery(
+            "Labels most likely to be wrong",
+            "Have these read again. The figure is the model's probability of a grade as far out as "
+            "the label. Click a picture to enlarge it.",
+            suspects,
+            [f"{plausibility(record):.2%}" for record in suspects],
+        ),
+        gallery(
             "Worst mistakes",
-            page.note(
-                "The farthest from their labels, the most confident first." if cards else "None."
-            ),
-            page.gallery(cards),
+            "The farthest from their labels, with the model's confidence.",
+            worst,
+            [f"{record['confidence']:.0%}" for record in worst],
         ),
     ]
-    return page.page(title, lead(scores), sections)
-
-
-def _matrix(grades: Sequence[str], confusion: Sequence[Sequence[int]]) -> str:
-    rows = [f"<tr><th></th>{''.join(f'<th>{page.text(grade)}</th>' for grade in grades)}</tr>"]
-    for grade, counts in zip(grades, confusion, strict=True):
-        cells = (
-            f'<td style="background:rgb(59 118 196/{0.8 * n / sum(counts):.0%})">{n:,}</td>'
-            if n
-            else "<td></td>"
-            for n in counts
-        )
-        rows.append(f"<tr><th>{page.text(grade)}</th>{''.join(cells)}</tr>")
-    return f'<div class="matrix"><table>{"".join(rows)}</table></div>'
-
-
-def _reliability(bins: Sequence[Mapping[str, float]]) -> str:
-    """One dot for each bin of confidence, whose area is its share of the images."""
-    most = max(one["count"] for one in bins)
-    dots = "".join(
-        f'<circle cx="{100 * b["confidence"]:.1f}" cy="{100 - 100 * b["accuracy"]:.1f}" '
-        f'r="{0.5 + 2.5 * (b["count"] / most) ** 0.5:.1f}">'
-        f"<title>{b['count']:,} images</title></circle>"
-        for b in bins
-    )
-    ticks = "".join(
-        f'<text x="{n}" y="107">{n}%</text><text x="-8" y="{101 - n}">{n}%</text>'
-        for n in (0, 50, 100)
-    )
-    return (
-        '<svg class="plot" viewBox="-22 -5 130 122" role="img" aria-label="Reliability plot">'
-        f'<path d="M0 0V100H100M0 100L100 0"/>{ticks}{dots}<text x="50" y="114">confidence</text>'
-        '<text transform="translate(-17 50) rotate(-90)">right</text></svg>'
-    )

@@ -15,19 +15,25 @@ def text(value: object, limit: int = 300) -> str:
     return escape("".join(c if c.isprintable() else ascii(c)[1:-1] for c in shown))
 
 
-def page(title: str, lead: str, sections: Iterable[str]) -> str:
+def page(title: str, leads: Iterable[str], sections: Iterable[str]) -> str:
     style = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
     return (
         f'<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         f'<meta name="viewport" content="width=device-width, initial-scale=1">'
         f"<title>{text(title)}</title><style>{style}</style></head>\n"
-        f"<body><h1>{text(title)}</h1>{note(lead)}\n{''.join(sections)}</body></html>\n"
+        f"<body><h1>{text(title)}</h1>{''.join(map(note, leads))}\n"
+        f"{''.join(sections)}</body></html>\n"
     )
 
 
 def section(title: str, *parts: str) -> str:
     return f"<section><h2>{text(title)}</h2>{''.join(parts)}</section>\n"
+
+
+def warnings(texts: Sequence[str]) -> str:
+    items = "".join(f"<li>Warning: {text(words, 4000)}</li>" for words in texts)
+    return f'<ul class="warnings">{items}</ul>\n' if texts else ""
 
 
 def heading(title: str) -> str:
@@ -56,10 +62,16 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def gallery(cards: Iterable[tuple[str | None, str, str]]) -> str:
-    """Each card is a thumbnail's data URL (or None), a caption and an id."""
+    """Each card is a thumbnail's data URL (or None), a caption and an id.
+
+    A hidden checkbox enlarges a picture, by a click or the space bar, with no script.
+    """
     figures = []
     for picture, caption, name in cards:
-        image = f'<img alt="" src="{picture}">' if picture else '<div class="none">no picture</div>'
+        image = '<div class="none">no picture</div>'
+        if picture:
+            switch = f'<input type="checkbox" aria-label="Enlarge {text(name, 70)}">'
+            image = f'<label>{switch}<img alt="" src="{picture}"></label>'
         figures.append(
             f"<figure>{image}<figcaption><b>{text(caption)}</b><br>"
             f'<span title="{text(name)}">{text(name, 70)}</span></figcaption></figure>'

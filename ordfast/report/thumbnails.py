@@ -8,7 +8,6 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,10 +20,13 @@ from ..sources import names, packed
 from ..sources.item import Item
 from ..sources.listing import Sources, is_url
 
-_THUMBNAIL = Preprocessing(size=128, fit="pad", srgb=True)
+_SMALL = Preprocessing(size=128, fit="pad", srgb=True)
+_LARGE = Preprocessing(size=512, fit="pad", srgb=True)
 
 
-def thumbnails(ids: Iterable[str], bases: Iterable[Path], *, remote: bool) -> dict[str, str]:
+def thumbnails(
+    ids: Iterable[str], bases: Iterable[Path], *, remote: bool, large: bool = False
+) -> dict[str, str]:
     """Data URLs by id, for those that can be read. A relative id is tried under each base."""
     wanted: dict[tuple[str, str], set[str]] = defaultdict(set)
     for item_id in ids:
@@ -36,7 +38,7 @@ def thumbnails(ids: Iterable[str], bases: Iterable[Path], *, remote: bool) -> di
             if item.id in missing:
                 missing.remove(item.id)
                 with suppress(InputError):
-                    found[item.id] = _data_url(item)
+                    found[item.id] = _data_url(item, _LARGE if large else _SMALL)
             if not missing:
                 break
     return found
@@ -55,11 +57,8 @@ def _holder(item_id: str, bases: Iterable[Path]) -> tuple[str, str] | None:
     return None
 
 
-def _data_url(item: Item) -> str:
-    content = item.taken().content
-    content = content.result() if isinstance(content, Future) else content
-    if isinstance(content, InputError):
-        raise content
+def _data_url(item: Item, size: Preprocessing) -> str:
+    content = item.readable()
     encoded = io.BytesIO()
-    Image.fromarray(preprocess(content, _THUMBNAIL, name=item.id)).save(encoded, "JPEG", quality=75)
+    Image.fromarray(preprocess(content, size, name=item.id)).save(encoded, "JPEG", quality=75)
     return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple, get_args
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from ..engine.orders import Part
-from ..engine.prediction import Prediction, Wanted
+from ..engine.prediction import Floats, Prediction, Wanted
 from ..errors import BackendError, ErrorCode, InputError
+from ..model.familiar import Familiar
+from ..model.scale import grade_values, rising_values
 from ..model.spec import ModelSpec
 from ..sources.item import Item
 from .columns import Schema
 from .row import Row
-from .scale import grade_values, tail
+from .rules import Positions, grade_by, range_around
+from .scale import tail
+from .screening import Screening
 
 OnError = Literal["auto", "raise", "record"]
 
@@ -24,30 +30,31 @@ def check_on_error(on_error: str) -> None:
         raise InputError(f"on_error is auto or raise or record, not {on_error!r}")
 
 
-class Screening(NamedTuple):
-    """Flag a row where the probability of the grade at `first`, or higher, reaches `threshold`."""
-
-    first: int
-    threshold: float
-
-
 def schema_of(spec: ModelSpec, screening: Screening | None) -> Schema:
-    return Schema(spec.grades, screening is not None)
+    return Schema(spec.grades, screening is not None, spec.calibration is not None)
 
 
+@dataclass(frozen=True)
 class RowMaker:
-    def __init__(self, spec: ModelSpec, precision: str, screening: Screening | None = None) -> None:
-        self._grades, self._precision, self._screening = spec.grades, precision, screening
-        self._values = grade_values(spec.grades)
-        self.schema = schema_of(spec, screening)
+    spec: ModelSpec
+    precision: str
+    familiar: Familiar | None
+    screening: Screening | None
+
+    @cached_property
+    def schema(self) -> Schema:
+        return schema_of(self.spec, self.screening)
 
     def wanted(self, greedy: bool) -> Wanted:
-        return Wanted(greedy)
+        """A calibrated model's rule and range need every grade's probability, even if `greedy`."""
+        if self.spec.calibration is None:
+            return Wanted(greedy)
+        return Wanted(greedy=False, pooled=self.familiar is not None)
 
     def rows(self, part: Part, greedy: bool, on_error: OnError) -> Iterator[Row]:
         """A row for each item, in order."""
-        grades, schema = self._grades, self.schema
-        graded = iter(() if part.prediction is None else self._fields(part.prediction))
+        grades, schema = self.spec.grades, self.schema
+        graded = iter(() if part.prediction is None else self._fields(part.prediction, greedy))
         for index, item in enumerate(part.items):
             if index in part.failures:
                 error = part.failures[index]
@@ -55,33 +62,72 @@ class RowMaker:
                 continue
             fields = next(graded)
             if fields[0] < 0:
-                message = f"the model gave NaN in {self._precision}"
-                if self._precision != "fp32":
+                message = f"the model gave NaN in {self.precision}"
+                if self.precision != "fp32":
                     message += ": try fp32"
                 yield self._failed(item, message, "model_failed", on_error)
             else:
                 yield Row(item.id, grades[fields[0]], *fields, grades=grades, schema=schema)
 
-    def _fields(self, prediction: Prediction) -> Iterator[tuple[Any, ...]]:
+    def grades(self, prediction: Prediction) -> Positions:
+        """Just the rows' `grade_index`, with -1 after a NaN."""
+        if prediction.probabilities is None:
+            return prediction.walk
+        return self._grade(prediction.walk, _normalised(prediction.probabilities))
+
+    @cached_property
+    def _values(self) -> Floats:
+        return grade_values(self.spec.grades)
+
+    @cached_property
+    def _rising_values(self) -> Floats:
+        return rising_values(self.spec.grades)
+
+    def _fields(self, prediction: Prediction, greedy: bool) -> Iterator[tuple[Any, ...]]:
         """For each image, a row's fields from `grade_index` on. It works on the whole batch."""
         if prediction.probabilities is None:
             return zip(prediction.walk.tolist(), prediction.confidence.tolist(), strict=True)
-        exact = prediction.probabilities.astype(float)
-        exact /= exact.sum(1, keepdims=True)
-        grade, shares = prediction.walk, list(map(tuple, exact.tolist()))
-        confidence = exact[np.arange(len(grade)), grade]
-        score = (exact * self._values).sum(1)
-        fields = [grade.tolist(), confidence.tolist(), shares, score.tolist()]
-        if self._screening:
-            first, threshold = self._screening
-            nothing, chances = [None] * len(grade), [tail(row, first) for row in shares]
-            fields += [nothing, nothing, chances, [chance >= threshold for chance in chances]]
+        exact = _normalised(prediction.probabilities)
+        grade, nothing = self._grade(prediction.walk, exact), [None] * len(prediction)
+        shares = list(map(tuple, exact.tolist()))
+        fields: list[list[Any]] = [grade.tolist(), exact[np.arange(len(grade)), grade].tolist()]
+        if greedy:
+            fields += [nothing, nothing]
+        else:
+            fields += [shares, (exact * self._values).sum(1).tolist()]
+        fields += [nothing, nothing]  # The error and its code.
+        if self.screening:
+            first, threshold = self.screening
+            chances = [tail(row, first) for row in shares]
+            fields += [chances, [chance >= threshold for chance in chances]]
+        else:
+            fields += [nothing, nothing]
+        if calibration := self.spec.calibration:
+            for end in range_around(grade, exact, calibration.tail):
+                fields.append([self.spec.grades[position] for position in end.tolist()])
+            limit = calibration.limit_in(self.precision)
+            if self.familiar and limit:
+                assert prediction.pooled is not None
+                fields.append((~(self.familiar.distances(prediction.pooled) <= limit)).tolist())
         return zip(*fields, strict=True)
+
+    def _grade(self, walk: Positions, probabilities: Floats) -> Positions:
+        calibration = self.spec.calibration
+        if calibration is None:
+            return walk
+        values = self._rising_values
+        grade = grade_by(calibration.rule, probabilities, walk, values, calibration.cuts)
+        return np.where(walk < 0, -1, grade)
 
     def _failed(self, item: Item, cause: str, code: ErrorCode, on_error: OnError) -> Row:
         if on_error == "record" or (on_error == "auto" and not item.direct):
             return Row(
-                item.id, error=cause, error_code=code, grades=self._grades, schema=self.schema
+                item.id, error=cause, error_code=code, grades=self.spec.grades, schema=self.schema
             )
         message = f"image {item.id}: {cause}" if item.id.isdigit() else f"{item.id}: {cause}"
         raise BackendError(message) if code == "model_failed" else InputError(message, code)
+
+
+def _normalised(probabilities: Floats) -> Floats:
+    exact = probabilities.astype(float)
+    return exact / exact.sum(1, keepdims=True)

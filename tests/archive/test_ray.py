@@ -38,7 +38,7 @@ def with_another_home(home):
 
 
 @pytest.fixture(scope="module")
-def local_job(tmp_path_factory, model):
+def local_job(tmp_path_factory, calibrated):
     """A job that one process begins and `--ray` finishes, though one of its workers is killed.
 
     Where it can be cut off from the network, it is traced, and its home folder is empty.
@@ -58,7 +58,7 @@ def local_job(tmp_path_factory, model):
         write_folder(Path("folder"), 60).joinpath("bad.png").touch()
         images = [png(seed) for seed in range(7)]
         Path("a.tar").write_bytes(tarred({f"{n}.png": images[n % 7] for n in range(2000)}))
-        arguments = ["folder", "a.tar", "--model", model]
+        arguments = ["folder", "a.tar", "--model", calibrated]
         ordfast("grade", *arguments, "--precision=fp32", "-o", "local.csv", status=3)
         with running([*arguments, "--precision=fp32"], "ray.csv", 30):
             pass

@@ -81,16 +81,6 @@ def test_an_unknown_instruction_set_fails_loudly(photos):
     assert "ORDFAST_ISA is mmx" in done.stderr
 
 
-def test_explain_follows_the_larger_mean_to_the_grade(photos, model, corn_model, grader):
-    text = ordfast("explain", "photos/03.png", "--model", model, "--precision=fp32").stdout
-    sides = re.findall(r"mean (\S+) .*?(<- chosen)?$", text, re.MULTILINE)
-    assert len(sides) == 2 * text.count("Step ") >= 4
-    for pair in zip(sides[::2], sides[1::2], strict=True):
-        assert max(pair)[1] and not min(pair)[1]
-    assert f"Grade: {grader.predict('photos/03.png')[0].grade} " in text
-    assert "one step" in ordfast("explain", "photos/03.png", "--model", corn_model).stdout
-
-
 def test_info_describes_the_model_and_the_machine(model, grader):
     facts = json.loads(ordfast("info", model, "--json").stdout)
     assert (facts["model_id"], facts["grades"]) == (grader.model_id, list("01234"))

@@ -15,6 +15,7 @@ LAYERS = [
     "sources nn",
     "engine",
     "rows",
+    "explaining",
     "grader api __init__",
     "jobs archive report",
     "train.__init__ train.recipe",

@@ -31,8 +31,9 @@ def test_eval_scores_the_engines_rows_and_its_threshold_works_in_grade(discs, mo
     shown = Shown(Path("page.html"))
     assert {"Confusion matrix", "Reliability", f"{scores['qwk']:.4f}"} <= set(shown.texts)
     tags = [tag for tag, _ in shown.tags]
+    wrong = sum(row["grade"] != row["label"] for row in rows)
     assert tags.count("circle") == len(scores["reliability"])
-    assert tags.count("img") == min(24, sum(row["grade"] != row["label"] for row in rows))
+    assert tags.count("img") == min(24, wrong) + min(16, wrong)
 
 
 def test_eval_knows_the_images_that_a_model_trained_on(discs):
@@ -41,7 +42,7 @@ def test_eval_knows_the_images_that_a_model_trained_on(discs):
     everything = command("eval", "moved", "--model", "model")
     assert "trained on these images, which flatters the scores (95): moved/0/" in everything.stderr
     held_out = command("eval", "moved", "--model", "model", "--split", "val", "--json")
-    assert "Warning" not in held_out.stderr
+    assert "trained on" not in held_out.stderr
     scores, chosen = json.loads(held_out.stdout), ordfast.load("model").spec.scores["val"]
     assert scores["log_loss"] == pytest.approx(chosen["log_loss"], abs=0.02)
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from ordfast.train.assessing.metrics import Outcomes, Screening, intervals, minority_grades
+from ordfast.train.assessing.metrics import Outcomes, intervals, minority_grades
+from ordfast.train.assessing.screening import Ranking, Screen, threshold_for
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
@@ -46,10 +47,30 @@ def test_intervals_resample_subjects_and_not_images():
 @pytest.mark.parametrize("wanted", [0.5, 0.9, 1.0])
 def test_the_screening_threshold_is_the_first_point_of_the_roc_curve_that_is_enough(wanted):
     false, true, cuts = metrics.roc_curve(TRUTH >= 3, SHARES[:, 3:].sum(1), drop_intermediate=False)
-    point, screen = np.argmax(true >= wanted), Screening(OUTCOMES, 3, wanted)
-    assert 0 <= cuts[point] - screen.threshold < 1e-6
-    want = {"sensitivity": true[point], "specificity": 1 - false[point]}
-    assert screen.figures(np.ones(500)) == pytest.approx(want)
+    chances, positive = SHARES[:, 3:].sum(1), TRUTH >= 3
+    point, threshold = np.argmax(true >= wanted), threshold_for(chances, positive, wanted)
+    assert 0 <= cuts[point] - threshold < 1e-6
+    flagged = chances >= threshold
+    assert Screen(chances, positive, threshold).figures(np.ones(500)) == pytest.approx(
+        {
+            "sensitivity": true[point],
+            "specificity": 1 - false[point],
+            "ppv": metrics.precision_score(positive, flagged),
+            "npv": metrics.precision_score(~positive, ~flagged),
+            "flagged": flagged.mean(),
+        }
+    )
+
+
+@pytest.mark.parametrize("digits", [1, 9])
+def test_the_auc_and_its_curve_agree_with_scikit_learn_with_ties_and_weights(digits):
+    chances, positive = SHARES[:, 3:].sum(1).round(digits), TRUTH >= 3
+    ranking, weights = Ranking(chances, positive), RNG.integers(0, 3, 500) * 1.0
+    want = metrics.roc_auc_score(positive, chances, sample_weight=weights)
+    assert ranking.auc(weights) == pytest.approx(want)
+    area = metrics.auc(*np.transpose(ranking.curve()))
+    assert area == pytest.approx(metrics.roc_auc_score(positive, chances), abs=1e-3)
+    assert Ranking(chances, TRUTH < 0).auc(weights) is None
 
 
 def test_what_is_undefined_is_none():

@@ -4,9 +4,11 @@ import platform
 import shutil
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 from ordfast.train.exporting.quantisation import quantize
+from support.calibrated import foreign_pictures
 from support.commands import ordfast as command
 from support.commands import python
 from support.pictures import picture, write_folder
@@ -21,10 +23,10 @@ PICTURES = [picture(seed) for seed in range(500, 600)]
 
 
 @pytest.fixture(scope="module")
-def quantised(model, tmp_path_factory):
+def quantised(calibrated, tmp_path_factory):
     root = tmp_path_factory.mktemp("int8")
     write_folder(root / "photos", 150).joinpath("bad.png").touch()
-    arguments = ["quantize", str(model), "photos", "--out", "model", "--max-changed", "0.2"]
+    arguments = ["quantize", str(calibrated), "photos", "--out", "model", "--max-changed", "0.2"]
     watched = f"""
 import sys
 from ordfast.cli import app
@@ -34,13 +36,13 @@ assert not {{"openvino_telemetry", "openvino.tools.ovc"}} & sys.modules.keys()
     return root / "model", python(watched, cwd=root)
 
 
-def test_the_new_folder_runs_in_int8_and_still_in_floating_point(quantised, grader):
+def test_the_new_folder_runs_in_int8_and_still_in_floating_point(quantised, calibrated):
     folder, done = quantised
     changed = json.loads((folder / "model.json").read_text())["scores"]["int8"]["changed"]
     assert changed <= 0.2
     assert f"changes {changed:.1%} of the grades of 100 images" in done.stdout
     assert "left out photos/bad.png" in done.stderr
-    want = grader.predict(PICTURES)
+    want = ordfast.predict(PICTURES, calibrated, device="cpu", precision="fp32")
     with ordfast.load(folder, device="cpu") as fast:
         rows = fast.predict(PICTURES)
         assert (fast.precision, fast.spec.int8_weight_bits) == ("int8", int8_weight_bits())
@@ -48,6 +50,15 @@ def test_the_new_folder_runs_in_int8_and_still_in_floating_point(quantised, grad
         1e-4 < np.abs(np.subtract(*([r.score for r in one] for one in (rows, want)))).mean() < 0.3
     )
     assert_same_grades(ordfast.predict(PICTURES, folder, device="cpu", precision="fp32"), want)
+
+
+def test_the_calibration_holds_in_int8(quantised, calibrated):
+    before, after = (ModelFolder(f).spec.calibration for f in (calibrated, quantised[0]))
+    assert after.familiar_limit_int8 > after.familiar_limit
+    assert msgspec.structs.replace(after, familiar_limit_int8=None) == before
+    rows = ordfast.predict(PICTURES + foreign_pictures(), quantised[0], precision="int8")
+    assert sum(row.unfamiliar for row in rows[:100]) <= 5
+    assert all(row.unfamiliar for row in rows[100:])
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 saturates")

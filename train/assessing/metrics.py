@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-
-from ordfast.errors import InputError
 
 Floats = NDArray[np.float64]
 Figures = dict[str, Any]  # None stands for what is undefined.
@@ -44,20 +41,20 @@ class Outcomes:
         total, labelled = confusion.sum(), confusion.sum(1)
         apart = np.abs(positions[:, None] - positions)
         by_chance = (apart**2 * np.outer(labelled, confusion.sum(0))).sum() / total
-        disagreement = _ratio((apart**2 * confusion).sum(), by_chance)
+        disagreement = ratio((apart**2 * confusion).sum(), by_chance)
         gaps = np.bincount(self._bin, weights * (self._confidence - self._right))
         right, errors, few = confusion.diagonal(), (apart * confusion).sum(1), self._minority
         return {
-            "accuracy": _ratio(right.sum(), total),
-            "mae": _ratio(errors.sum(), total),
-            "mae_expected": _ratio(weights @ self._expected_error, total),
+            "accuracy": ratio(right.sum(), total),
+            "mae": ratio(errors.sum(), total),
+            "mae_expected": ratio(weights @ self._expected_error, total),
             "qwk": None if disagreement is None else 1 - disagreement,
-            "within_one": _ratio(confusion[apart <= 1].sum(), total),
-            "minority_accuracy": _ratio(right[few].sum(), labelled[few].sum()),
-            "minority_mae": _ratio(errors[few].sum(), labelled[few].sum()),
-            "ece": _ratio(np.abs(gaps).sum(), total),
-            "log_loss": _ratio(weights @ self._surprise, total),
-            "recall": list(map(_ratio, right, labelled)),
+            "within_one": ratio(confusion[apart <= 1].sum(), total),
+            "minority_accuracy": ratio(right[few].sum(), labelled[few].sum()),
+            "minority_mae": ratio(errors[few].sum(), labelled[few].sum()),
+            "ece": ratio(np.abs(gaps).sum(), total),
+            "log_loss": ratio(weights @ self._surprise, total),
+            "recall": list(map(ratio, right, labelled)),
         }
 
     def confusion(self, weights: Floats | None = None) -> NDArray[Any]:
@@ -78,27 +75,6 @@ class Outcomes:
             }
             for inside in (self._bin == number for number in np.unique(self._bin))
         ]
-
-
-class Screening:
-    """The highest threshold on P(at least `first`) that flags `sensitivity` of those images."""
-
-    def __init__(self, outcomes: Outcomes, first: int, sensitivity: float) -> None:
-        self._positive = outcomes.truth >= first
-        if self._positive.all() or not self._positive.any():
-            raise InputError("screening needs images both below the grade and at or above it")
-        chances = outcomes.probabilities[:, first:].sum(1)
-        needed = max(1, math.ceil(round(sensitivity * self._positive.sum(), 9)))
-        # Rounded down, so that the printed figure still flags the image that set it.
-        self.threshold = math.floor(np.sort(chances[self._positive])[-needed] * 1e6) / 1e6
-        self._flagged = chances >= self.threshold
-
-    def figures(self, weights: Floats) -> Figures:
-        positive, flagged = self._positive, self._flagged
-        return {
-            "sensitivity": _ratio(weights @ (positive & flagged), weights @ positive),
-            "specificity": _ratio(weights @ ~(positive | flagged), weights @ ~positive),
-        }
 
 
 def intervals(figures: Callable[[Floats], Figures], subjects: Sequence[str]) -> Figures:
@@ -126,5 +102,22 @@ def minority_grades(images_by_grade: Sequence[int]) -> list[int]:
     return [position for position, count in enumerate(images_by_grade) if count < even]
 
 
-def _ratio(part: Any, whole: Any) -> float | None:
+def never_given(grades: Sequence[str], confusion: ArrayLike, rule: str) -> list[str]:
+    """A warning, if there are grades that labels have and that no image was given."""
+    counts = np.asarray(confusion)
+    missed = np.flatnonzero((counts.sum(1) > 0) & (counts.sum(0) == 0))
+    if not len(missed):
+        return []
+    names = ", ".join(grades[position] for position in missed[:12])
+    if len(missed) > 12:
+        names += f" and {len(missed) - 12} more"
+    text = (
+        f"no image was given the grade {names}, which {counts[missed].sum():,} have as their label"
+    )
+    if rule != "cuts":
+        text += ". `ordfast calibrate --rule cuts` gives each grade as often as the labels have it"
+    return [text]
+
+
+def ratio(part: Any, whole: Any) -> float | None:
     return float(part / whole) if whole else None

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import warnings
 
+import msgspec
+
 from ordfast.nn import OrdinalModel
 
 
@@ -13,6 +15,8 @@ def drop_stale_claims(model: OrdinalModel) -> None:
     A score or a temperature that the caller has set since is theirs, and stays.
     """
     model.scores.pop("int8", None)  # Of an encoder that an export doesn't write.
+    if model.calibration:
+        model.calibration = msgspec.structs.replace(model.calibration, familiar_limit_int8=None)
     origin = model.origin
     if origin is None:
         return
@@ -31,7 +35,7 @@ def drop_stale_claims(model: OrdinalModel) -> None:
         del model.scores[name]
         dropped.append(f"{name} scores")
     if model.calibration is not None:
-        model.calibration = None
+        model.calibration = model.familiar = None
         dropped.append("calibration")
     if dropped:
         warnings.warn(

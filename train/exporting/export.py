@@ -8,6 +8,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
 import safetensors.torch
 import torch
 from PIL import Image
@@ -37,6 +38,8 @@ def export(model: OrdinalModel, out: PathName, *, overwrite: bool = False) -> Pa
         folder.WEIGHTS: _pack(model.weights()),
         folder.PROBE: _pack(probe),
     }
+    if model.familiar:
+        files[folder.FAMILIAR] = safetensors.numpy.save(model.familiar._asdict())
     with staged(out) as new:
         write_files(new, model.spec, files)
     return out

@@ -22,6 +22,7 @@ from ordfast.grader import Grader
 from ordfast.images import Pixels
 from ordfast.model import folder as files
 
+from .calibrating import keep_calibration
 from .folder_writing import check_destination, staged, write_files
 
 FEWEST_IMAGES = 20
@@ -79,6 +80,7 @@ def quantize(
             write_files(new, spec, contents)
             found = _compare(new, exact, pixels, first)
             if found.changed <= max_changed:
+                spec = keep_calibration(spec, exact, new, pixels[first:])
                 record = {"int8": {"count": len(pixels) - first, "changed": found.changed}}
                 write_files(
                     new, msgspec.structs.replace(spec, scores=spec.scores | record), contents
@@ -98,7 +100,7 @@ def _contents(graph: Any, source: files.ModelFolder, scratch: Path) -> dict[str,
     compiled = openvino.Core().compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     outputs = np.concatenate([compiled(image[None])[0] for image in source.probe["pixels"]])
     return {
-        **{name: source.read(name) for name in files.FILES},
+        **{name: source.read(name) for name in source.files if name not in files.INT8_FILES},
         **{name: (scratch / name).read_bytes() for name in (files.INT8_GRAPH, files.INT8_WEIGHTS)},
         files.INT8_PROBE: safetensors.numpy.save({"memory": outputs}),
     }
@@ -112,13 +114,13 @@ def _calibrated(
     max_changed: float,
 ) -> Any:
     """NNCF ranks the layers by how far they move the encoder's output, and reverts the worst."""
-    head = exact.engine.head
+    head, maker = exact.engine.head, exact.row_maker
     nncf = import_nncf()
     wanted = [row.grade_index for row in exact.predict(check, preprocessed=True)]
 
     def agreement(compiled: Any, indices: Iterable[int]) -> tuple[float, list[list[Any]]]:
         outputs = {index: compiled(check[index][None])[0] for index in indices}
-        same = [head.decode(out, True).walk[0] == wanted[i] for i, out in outputs.items()]
+        same = [maker.grades(head.decode(out, False))[0] == wanted[i] for i, out in outputs.items()]
         return float(np.mean(same)), [[output] for output in outputs.values()]
 
     graph = read_graph(source, "fp32")

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import copy
 import math
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,13 @@ from accelerate import Accelerator
 from accelerate.utils import gather_object
 from numpy.typing import NDArray
 from PIL import Image
-from scipy.optimize import minimize_scalar
 from torch import Tensor
 
+from ordfast.engine.distributions import log_probabilities
 from ordfast.errors import OrdfastError
 from ordfast.nn import OrdinalModel
 
+from ..assessing.calibration import Observations, fit_temperature
 from ..assessing.metrics import Outcomes
 from ..data.augment import augment
 from ..data.batches import Batches, Indices
@@ -45,6 +47,7 @@ class Trainer:
         self.model, self._recipe, self._cache = model, recipe, cache
         self._accelerator, self._device = accelerator, accelerator.device
         self._grades = np.array(dataset.positions(dataset.examples))
+        self._subjects = [example.group for example in dataset.examples]
         splits = np.array([example.split for example in dataset.examples])
         train, self._val = np.flatnonzero(splits == "train"), np.flatnonzero(splits == "val")
         self._batches = Batches(self._grades, train, recipe)
@@ -123,30 +126,33 @@ class Trainer:
                 average.lerp_(value, weight)
 
     @torch.no_grad()
+    def observe(self, model: OrdinalModel, *, exact: bool) -> Observations:
+        """A model's answers for the validation images. If `exact`, they are worked out in fp32."""
+        batches = np.array_split(self._val, math.ceil(len(self._val) / self._recipe.batch_size))
+        parts = []
+        for batch in batches[self._accelerator.process_index :: self._accelerator.num_processes]:
+            with nullcontext() if exact else self._autocast():
+                memory = model.encoder(self._tensor(self._cache.centred(batch)))
+            decoded = model.head.decode(memory.float())
+            answers = decoded.grade, decoded.margins, memory.float().mean(1)
+            parts.append((batch, *(answer.cpu().numpy() for answer in answers)))
+        indices, walk, margins, pooled = map(
+            np.concatenate, zip(*gather_object(parts), strict=True)
+        )
+        subjects = [self._subjects[index] for index in indices]
+        return Observations(self._grades[indices], walk, margins, pooled, subjects)
+
     def validate(self) -> dict[str, Any]:
         """Fit the temperature and score the validation images. The lowest log loss is kept."""
         model = self._averaged.eval()
         if self._accelerator.num_processes > 1:  # Each has its own batch statistics by now.
             for buffer in model.encoder.buffers():
                 torch.distributed.broadcast(buffer, 0)
-        batches = np.array_split(self._val, math.ceil(len(self._val) / self._recipe.batch_size))
-        parts = []
-        for batch in batches[self._accelerator.process_index :: self._accelerator.num_processes]:
-            with self._autocast():
-                memory = model.encoder(self._tensor(self._cache.centred(batch)))
-            decoded = model.head.decode(memory.float())
-            parts.append((self._grades[batch], decoded.grade.cpu(), decoded.margins.cpu()))
-        truth, predicted, margins = map(np.concatenate, zip(*gather_object(parts), strict=True))
-
-        def scores_at(temperature: float) -> dict[str, Any]:
-            probabilities = model.head.distribution(self._tensor(margins).double(), temperature)
-            return Outcomes(truth, predicted, probabilities.cpu()).scores()
-
-        found = minimize_scalar(lambda t: scores_at(math.exp(t))["log_loss"], bounds=(-3, 3))
-        temperature = round(math.exp(found.x), 4)
-        scores = {
-            name: value for name, value in scores_at(temperature).items() if value is not None
-        }
+        seen = self.observe(model, exact=False)
+        temperature = fit_temperature(model.spec, seen.margins, seen.truth)
+        probabilities = np.exp(log_probabilities(seen.margins, model.spec, temperature))
+        found = Outcomes(seen.truth, seen.walk, probabilities).scores()
+        scores = {name: value for name, value in found.items() if value is not None}
         if not self.best or scores["log_loss"] < self.best["scores"]["log_loss"]:
             self.best = {
                 "epoch": self.step // self.steps_per_epoch,

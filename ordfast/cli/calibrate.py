@@ -1,0 +1,121 @@
+"""`ordfast calibrate`."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, get_args
+
+import typer
+
+from ..errors import InputError
+from ..model.calibration import Rule
+from ..model.folder import ModelFolder
+from ..model.spec import ModelSpec
+from ..rows.scale import position_of
+from . import labelled, terminal
+from .terminal import Device, Threads, Warnings, harmless, say
+from .tracking import tracked
+
+if TYPE_CHECKING:
+    from ordfast.train.assessing.calibration import Aims
+    from ordfast.train.data.labels import Dataset
+
+RuleName = StrEnum("RuleName", get_args(Rule))  # type: ignore[misc]
+
+
+@labelled.reads_labels
+def command(
+    context: typer.Context,
+    model: Annotated[str, typer.Argument(help="A model folder.")],
+    data: labelled.Data,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
+    split: Annotated[
+        str | None, typer.Option(help="train, val, test or all. By default val, or else all.")
+    ] = None,
+    rule: Annotated[
+        RuleName | None, typer.Option(help="How a grade is chosen from the probabilities.")
+    ] = None,
+    coverage: Annotated[
+        float | None, typer.Option(help="The share of labels that ranges must hold (0.9).")
+    ] = None,
+    at_least: Annotated[
+        str | None, typer.Option(metavar="GRADE", help="Flag images of this grade or higher.")
+    ] = None,
+    sensitivity: labelled.Sensitivity = None,
+    threshold: labelled.Threshold = None,
+    overwrite: labelled.Overwrite = False,
+    device: Device = "auto",
+    threads: Threads = None,
+) -> None:
+    """Fit a model's probabilities, rule, ranges and threshold to labelled images.
+
+    The images must be ones that it didn't train on. What isn't given stays as the model has it.
+
+    Example: ordfast calibrate knee-model knees/ --out screener --at-least 2 --sensitivity 0.9
+    """
+    from ordfast.train.assessing.wording import calibration_lines, rule_rows
+    from ordfast.train.exporting.calibrating import calibrate
+    from ordfast.train.exporting.folder_writing import check_destination
+
+    if coverage is not None and not 0 < coverage < 1:
+        raise typer.BadParameter("--coverage is a share between 0 and 1, such as 0.9")
+    labelled.check_screening(sensitivity, threshold)
+    if (at_least is None) != (sensitivity is None and threshold is None):
+        raise typer.BadParameter("--at-least goes together with --sensitivity or --threshold")
+    folder, warn = ModelFolder(model), Warnings()
+    aims = _stored_aims(folder.spec)
+    given: dict[str, Any] = {"rule": rule and str(rule), "coverage": coverage}
+    aims = aims._replace(**{name: value for name, value in given.items() if value is not None})
+    if at_least is not None:
+        position_of(at_least, folder.spec.grades)
+        aims = aims._replace(at_least=at_least, sensitivity=sensitivity, threshold=threshold)
+    check_destination(out.resolve(), overwrite)
+    dataset = _chosen(labelled.dataset_of(context, folder.spec), split, folder.path.resolve(), warn)
+
+    exact = terminal.load(model, device=device, precision="fp32", threads=threads)
+    fitted, spec = calibrate(
+        exact, dataset, aims, out.resolve(), warn, lambda examples: tracked(examples, "Grading")
+    )
+    labelled.print_rows(rule_rows(fitted, spec.grades))
+    print()
+    for line in calibration_lines(fitted):
+        print(harmless(line))
+    if int8 := spec.scores.get("int8"):
+        print(f"By this rule, int8 changes {int8['changed']:.1%} of these images' grades")
+    for text in fitted.warnings:
+        warn(text)
+    say(f"Wrote {out}")
+
+
+def _stored_aims(spec: ModelSpec) -> Aims:
+    """A sensitivity is met again on the new images, and a threshold that was given is kept."""
+    from ordfast.train.assessing.calibration import Aims, rule_of_preset
+
+    stored = spec.calibration
+    if stored is None:
+        recipe = spec.training.get("recipe")
+        return Aims(rule_of_preset(recipe.get("preset") if isinstance(recipe, dict) else None))
+    point = stored.operating_point
+    if point is None:
+        return Aims(stored.rule, stored.coverage)
+    threshold = None if point.sensitivity else point.threshold
+    return Aims(stored.rule, stored.coverage, point.at_least, point.sensitivity, threshold)
+
+
+def _chosen(dataset: Dataset, split: str | None, model: Path, warn: Warnings) -> Dataset:
+    from ordfast.train.data.labels.choosing import choose_examples
+
+    try:
+        name, chosen = choose_examples(dataset, split or "val", model, warn)
+    except InputError as error:
+        if split:
+            raise
+        if any(example.split for example in dataset.examples):
+            error.add_note("Name the split to calibrate on with --split")
+            raise
+        name, chosen = choose_examples(dataset, "all", model, warn)
+    if any(example.split == "test" for example in chosen.examples):
+        warn("calibrating on test images flatters any scores that are measured on them later")
+    say(f"Calibrating on split {name}: {len(chosen.examples):,} images")
+    return chosen

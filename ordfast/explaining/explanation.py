@@ -1,0 +1,69 @@
+"""An image's grade as steps down the tree, each with its heat map."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..engine.prediction import Floats
+from ..images import Pixels
+from ..model.spec import ModelSpec
+from ..model.tree import Node, Tree
+from ..rows.row import Row
+from .occlusion import Heat, spread
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A choice between two groups of grades, given that the grade is in one of them."""
+
+    lower: tuple[str, ...]
+    higher: tuple[str, ...]
+    probabilities: tuple[float, float]  # Of `lower` and of `higher`. They sum to 1.
+    chosen: tuple[str, ...]  # The group that holds the image's grade.
+    heat: Heat = field(repr=False)  # How far covering each pixel moves those probabilities.
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """`heat` is how far covering each pixel moves the probabilities along the scale, in grades.
+
+    Another head than Ord2Seq decides at once, and has no `steps`.
+    """
+
+    row: Row
+    steps: tuple[Step, ...]
+    heat: Heat = field(repr=False)
+    pixels: Pixels = field(repr=False)  # What the model saw.
+
+
+def explanation_of(spec: ModelSpec, row: Row, pixels: Pixels, logs: Floats) -> Explanation:
+    """`logs` (1 + covers, n) are the log probabilities of the picture, then of each covered one."""
+    assert row.grade_index is not None
+    at_most = np.exp(logs).cumsum(1)
+    moved = np.abs(at_most[1:] - at_most[0]).sum(1)  # The earth mover's distance.
+    steps = []
+    if spec.decoder:
+        tree = Tree(spec.tree)
+        nodes = (tree.nodes[index] for index in tree.path(row.grade_index))
+        steps = [_step(node, row, len(pixels), logs) for node in nodes if node.decides]
+    return Explanation(row, tuple(steps), spread(moved, len(pixels)), pixels)
+
+
+def _step(node: Node, row: Row, side: int, logs: Floats) -> Step:
+    lower, higher = row.grades[node.first : node.middle], row.grades[node.middle : node.end]
+    of_lower = np.logaddexp.reduce(logs[:, node.first : node.middle], 1)
+    of_both = np.logaddexp.reduce(logs[:, node.first : node.end], 1)
+    shares = np.exp(of_lower - of_both)
+    probabilities = float(shares[0]), 1 - float(shares[0])
+    heat = spread(np.abs(shares[1:] - shares[0]), side)
+    return Step(lower, higher, probabilities, lower if row.grade in lower else higher, heat)
+
+
+def named(grades: Sequence[str]) -> str:
+    """A group of neighbouring grades, in words."""
+    if len(grades) == 1:
+        return f"grade {grades[0]}"
+    return f"grades {grades[0]} {'and' if len(grades) == 2 else 'to'} {grades[-1]}"

@@ -1,0 +1,35 @@
+"""Which rows are flagged: by the model's operating point, unless the user names another."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..errors import InputError
+from ..model.spec import ModelSpec
+from .scale import position_of
+
+DEFAULT_THRESHOLD = 0.5
+
+
+class Screening(NamedTuple):
+    """Flag a row where the probability of the grade at `first`, or higher, reaches `threshold`."""
+
+    first: int
+    threshold: float
+
+
+def screening_of(
+    spec: ModelSpec, at_least: str | None = None, threshold: float | None = None
+) -> Screening | None:
+    """What isn't given is the model's own. A stored threshold holds only for its own grade."""
+    stored = spec.calibration.operating_point if spec.calibration else None
+    if at_least is None:
+        if stored is None and threshold is not None:
+            raise InputError("--threshold needs --at-least, since the model has no operating point")
+        if stored is None:
+            return None
+        at_least = stored.at_least
+    if threshold is None:
+        is_stored = stored is not None and stored.at_least == at_least
+        threshold = stored.threshold if stored and is_stored else DEFAULT_THRESHOLD
+    return Screening(position_of(at_least, spec.grades), threshold)

@@ -1,0 +1,23 @@
+"""How the terminal and the pages speak of a model's rows."""
+
+from __future__ import annotations
+
+from ..model.calibration import Rule
+from ..model.spec import ModelSpec
+
+RULES: dict[Rule, str] = {
+    "walk": "by the rule `walk`: the model's own decisions",
+    "likeliest": "by the rule `likeliest`: the most probable grade",
+    "median": "by the rule `median`: the middle of the probabilities",
+    "cuts": "by the rule `cuts`: the interval that the score falls in",
+}
+
+
+def about_model(name: str, model_id: str, spec: ModelSpec) -> str:
+    text = f"Model {name} ({model_id}). It grades {RULES[spec.rule]}."
+    if spec.calibration is None:
+        return f"{text} It isn't calibrated, so it gives no ranges and marks no image unfamiliar."
+    return (
+        f"{text} Its ranges were set on {spec.calibration.images:,} images to hold "
+        f"{100 * spec.calibration.coverage:g}% of labels."
+    )

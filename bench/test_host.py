@@ -75,11 +75,11 @@ def share_under_lock(worker, folder, seconds, file):
 
 
 @pytest.mark.parametrize("source", ["a folder", "64 callers", "one image"])
-def test_batch_fullness(race, small_jpegs, source):
+def test_batch_fullness(setting, race, small_jpegs, source):
     folder, count = small_jpegs
     images = [path.read_bytes() for path in sorted(folder.iterdir())]
     with (
-        grader_on(StandInGpu, "builtin:sharpness-v1", threads=16) as grader,
+        grader_on(StandInGpu, setting.model("tiny"), threads=16) as grader,
         ThreadPoolExecutor(64) as callers,
     ):
         gpu, count = grader.engine, 1 if source == "one image" else count

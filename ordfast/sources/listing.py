@@ -47,7 +47,7 @@ class Sources:
         self._folders: set[str] = set()
         self._remote: Remote | None = None
         self._files: set[bytes] = set()
-        self._last_folder = ("", os.path.realpath(""))
+        self._last_folder: tuple[str | None, str] = (None, "")  # As given, and its real path.
 
     def expand(self, text: str, key: str | None = None) -> Iterator[Item]:
         """`key` stands for the input in ids, in place of its path."""

@@ -58,6 +58,13 @@ def test_a_home_that_cannot_be_written_is_no_obstacle(photos):
     assert python(code, env={"HOME": "/proc/nowhere"}).stdout == "12\n"
 
 
+def test_a_working_folder_that_was_removed_is_no_obstacle(grader, tmp_path, monkeypatch):
+    want = grader.predict(png())[0].grade
+    monkeypatch.chdir(tmp_path)
+    tmp_path.rmdir()
+    assert grader.submit(png()).result(60).grade == want
+
+
 def test_a_fork_works_before_a_model_is_loaded_and_fails_clearly_after(photos):
     done = python("""
 import os, ordfast

@@ -19,7 +19,7 @@ def grader_on(make_engine, model, **loading):
 class StandInGpu(Engine):
     """A GPU's timing: one batch at a time, which takes as long whatever its size.
 
-    An image's grade is its first byte, modulo 5. `launches` has each batch's size.
+    An image's grade is its first byte, modulo their number. `launches` has each batch's size.
     """
 
     accelerator_slots, device = 2, "cuda:0"
@@ -28,11 +28,12 @@ class StandInGpu(Engine):
     def __init__(self, request, seconds=0.008):
         super().__init__(self, None, 32, "a stand-in")
         self.launches, self.seconds, self.busy = [], seconds, threading.Lock()
+        self.grades = len(request.folder.spec.grades)
 
     def run(self, pixels, wanted, clock, threads=1):
         with self.busy:
             self.launches.append(len(pixels))
             time.sleep(self.seconds)
-        grades = pixels[:, 0, 0, 0].astype(np.intp) % 5
-        shares = np.eye(5)[grades]
+        grades = pixels[:, 0, 0, 0].astype(np.intp) % self.grades
+        shares = np.eye(self.grades)[grades]
         return Prediction(grades, shares.max(1), None if wanted.greedy else shares, shares)

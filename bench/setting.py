@@ -45,6 +45,10 @@ class Setting:
     own_photos: Path | None
 
     @property
+    def only_prepares(self) -> bool:
+        return not self.turns and not self.smoke
+
+    @property
     def on_gpu(self) -> bool:
         return self.device != "cpu"
 
@@ -88,7 +92,13 @@ class Setting:
         folder = self.work / digest(installed.python) / f"{model.name}-int8-{key}"
         if not folder.exists():
             photos = self.own_photos or self.photos[0].parent
-            options = ["--out", folder, "--max-changed=1", "--images=48"]
+            options = [
+                "--out",
+                folder,
+                "--max-changed=1",
+                "--images=48",
+                f"--threads={self.threads}",
+            ]
             installed.run(COMMAND, "quantize", model, photos, *options)
         return folder
 

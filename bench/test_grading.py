@@ -28,7 +28,7 @@ def remembered(pytestconfig, setting):
     """Works a value out once for a model on this machine. `--cache-clear` forgets them all."""
 
     def remember(model, what, work_out):
-        machine = (setting.device, setting.threads, instruction_set(), setting.own_photos)
+        machine = (setting.device, instruction_set(), setting.own_photos)
         key = f"ordfast/{digest(ModelFolder(model).model_id, machine, what)}"
         if (value := pytestconfig.cache.get(key, None)) is None:
             pytestconfig.cache.set(key, value := work_out())
@@ -46,11 +46,19 @@ def compare(setting, race, start, remembered, name, precision, *, lone):
     model, photos = setting.model(name), setting.job[:1] if lone else setting.job
     pixels, feeder = setting.pixels(model, len(setting.job)), Feeder(model, setting.threads)
     want = remembered(model, pixels.tobytes(), partial(stock_answers, setting, model, pixels))
+    runtimes = rivals.runtimes(model, precision, setting, lone=lone)
+    if setting.only_prepares:
+        for runtime in runtimes:
+            runtime.make(1)
+        for installed in setting.installs:
+            setting.stored(installed, model, precision)
+        return
     entries, checks = {}, Checks(want)
-    for runtime in rivals.runtimes(model, precision, setting, lone=lone):
+    for runtime in runtimes:
         batch = 1
         if not lone and race.turns:
-            batch = remembered(model, runtime.name, partial(feeder.best_batch, runtime, photos))
+            best = partial(feeder.best_batch, runtime, photos)
+            batch = remembered(model, (runtime.name, setting.threads), best)
         rival, notes = runtime.make(batch), {} if lone else {"batch": batch}
         if not runtime.name.startswith("stock"):
             got = joined(map(rival, torch.from_numpy(pixels).split(batch)))

@@ -7,11 +7,13 @@ import subprocess
 import sys
 import warnings
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
 from ordfast.train import fitting
+from ordfast.train.data.labels import read_labels, recorded
 from ordfast.train.exporting.claims import drop_stale_claims
 from ordfast.train.learning import loop
 from support.namespaces import overlay, with_mounts
@@ -141,6 +143,13 @@ def test_the_splits_stay_those_of_the_model_until_it_is_replaced(discs, trained,
     fit(discs / "train", resume=True)
     assert {json.loads(line)["split"] for line in splits.open()} == {"train", "val"}
     assert not snapshot("model").items() <= trained.items()
+
+
+def test_splits_that_cannot_be_written_leave_the_old_ones(discs, trained, monkeypatch):
+    monkeypatch.setattr(recorded, "fingerprint", Mock(side_effect=["0", OSError("it is gone")]))
+    with pytest.raises(OSError, match="it is gone"):
+        recorded.write_splits(read_labels(discs), Path("model.run"))
+    assert snapshot("model", "model.run") == trained
 
 
 def test_an_untrained_model_claims_no_pretraining_and_no_splits(discs, trained):

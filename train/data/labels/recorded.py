@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
+from ordfast import atomic
+
 from .dataset import SPLITS_FILE, Dataset
 from .leaks import fingerprint
 
@@ -14,10 +16,10 @@ def run_folder(model: Path) -> Path:
 
 
 def write_splits(dataset: Dataset, run: Path) -> None:
-    with (run / SPLITS_FILE).open("w", encoding="utf-8") as file:
+    with atomic.writing(run / SPLITS_FILE) as stream:
         for e in dataset.examples:
             row = {"image": str(e.path), "label": e.grade, "split": e.split}
-            print(json.dumps(row | {"sha256": fingerprint(e)}), file=file)
+            stream.write(json.dumps(row | {"sha256": fingerprint(e)}).encode() + b"\n")
 
 
 def read_splits(model: Path) -> dict[str, str]:

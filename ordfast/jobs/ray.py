@@ -23,7 +23,7 @@ from .segments import Entry
 from .selection import Listed, Selection, lines
 
 _PARCEL_ITEMS, _PARCEL_BYTES = 64, 32 * 2**20
-_RESTARTS = 8
+_MOST_ATTEMPTS = 9
 _MINUTES_FOR_A_WORKER = 10
 _LISTING = -1  # A parcel is known by its first item's position, and the listing by this.
 
@@ -127,7 +127,9 @@ class RayRunner:
             selection = Selection(selection.inputs + listed, (), selection.shard)
         setup = self._setup.with_loading(threads=plan.threads)
         counter = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=-1)(_Attempts)
-        self._attempts = attempts = counter.remote()  # It lives as long as this handle.
+        self._attempts = attempts = counter.remote(
+            _MOST_ATTEMPTS
+        )  # It lives as long as this handle.
 
         context = ray.data.DataContext.get_current()
         context.execution_options.preserve_order = True
@@ -154,12 +156,16 @@ class RayRunner:
 class _Attempts:
     """Ray Data runs a task whose worker died again and again, so the limit is counted here."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int) -> None:
+        self._most = most
         self._begun: Counter[int] = Counter()
 
-    def may_begin(self, number: int) -> bool:
+    def begin(self, number: int) -> str | None:
+        """Why that work may not begin again, if it may not."""
         self._begun[number] += 1
-        return self._begun[number] <= 1 + _RESTARTS
+        if self._begun[number] > self._most:
+            return f"a Ray worker died {self._most} times"
+        return None
 
     def end(self, number: int) -> None:
         del self._begun[number]
@@ -168,8 +174,8 @@ class _Attempts:
 def _begin(attempts: Any, number: int, what: str) -> None:
     import ray
 
-    if not ray.get(attempts.may_begin.remote(number)):
-        raise BackendError(f"a Ray worker died {1 + _RESTARTS} times while {what}")
+    if refusal := ray.get(attempts.begin.remote(number)):
+        raise BackendError(f"{refusal} while {what}")
 
 
 def _arrive() -> None:
@@ -229,7 +235,8 @@ class _Actor:
         if not items:
             return listed, [], {}
         number, clock = items[0].position, Clock()
-        _begin(self._attempts, number, f"grading {items[0].id} to {items[-1].id}")
+        span = items[0].id if len(items) == 1 else f"{items[0].id} to {items[-1].id}"
+        _begin(self._attempts, number, f"grading {span}")
         entries = list(self._job.grade(self._grader, items, clock, self._guard))
         self._attempts.end.remote(number)
         return listed, entries, dict(clock.seconds)

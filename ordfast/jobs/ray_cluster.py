@@ -7,6 +7,7 @@ import os
 import shutil
 import site
 import tempfile
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -37,6 +38,8 @@ def connected(address: str | None) -> Iterator[Any]:
     import ray
 
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    # For a small job, Ray advises a setting that the command's user can't reach.
+    warnings.filterwarnings("ignore", "The minimum number of concurrent actors")
     where: dict[str, Any] = {"address": address} if address else _LOCAL
     with ExitStack() as stack:
         home = None if address else stack.enter_context(_quiet_home())

@@ -111,17 +111,15 @@ import numpy as np, ordfast, ray
 from ray.cluster_utils import Cluster
 
 cluster = Cluster(True, head_node_args=dict(num_cpus=0, include_dashboard=False))
-grade = [sys.executable, "-P", "-m", "ordfast", "grade", "--model=knee-model"]
-grade += ["--precision=fp32", "--ray", cluster.address]
+
+def grade(change, *arguments):
+    code = "from ordfast.jobs import ray; " + change + "; from ordfast.cli import main; main()"
+    flags = ["--model=knee-model", "--precision=fp32", "--ray", cluster.address]
+    command = [sys.executable, "-P", "-c", code, "grade", *flags, *arguments]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
 
 # These GPUs are only numbers, so the first job is kept from finding that it can't use them.
-trusting = "from ordfast.jobs.ray import RayRunner; RayRunner._ask_a_worker = lambda _: dict()"
-trusting += "; from ordfast.cli import main; main()"
-job = subprocess.Popen(
-    [sys.executable, "-P", "-c", trusting, *grade[4:], "a.tar", "-o", "ray.csv"],
-    stderr=subprocess.PIPE,
-    text=True,
-)
+job = grade("ray.RayRunner._ask_a_worker = lambda _: dict()", "a.tar", "-o", "ray.csv")
 try:
     assert any("Waiting for the Ray cluster" in line for line in job.stderr)
     cluster.add_node(num_cpus=1, num_gpus=1)
@@ -134,7 +132,11 @@ finally:
 assert job.returncode == 0, said
 print(said, "readers:", len(os.listdir("readers")))
 
-print(subprocess.run([*grade, "bad.qoi"], capture_output=True, text=True, timeout=200).stderr)
+job = grade("ray._MOST_ATTEMPTS = 2", "bad.qoi")
+try:
+    print(job.communicate(timeout=200)[1])
+finally:
+    job.kill()
 
 ray.init(cluster.address)
 want = ordfast.predict("photos", "knee-model")
@@ -193,7 +195,8 @@ def test_gpus_that_the_graders_cannot_use_are_not_reserved(joined):
 
 
 def test_a_file_that_ends_each_worker_stops_the_job(joined):
-    assert "Error: a Ray worker died 9 times while grading bad.qoi" in joined.said
+    assert "Error: a Ray worker died 2 times while grading bad.qoi\n" in joined.said
+    assert "Warning" not in joined.said
 
 
 def test_the_callable_grades_a_column_and_keeps_the_others(joined):

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import hashlib
-import os
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..sources.item import Item
+from ..sources.item import Item, file_stamp
 
 DIGEST_BYTES = 16
 UNKNOWN = 0  # The stamp of an input whose source tells neither its size nor its time.
@@ -22,11 +21,7 @@ def digest(item_id: str) -> bytes:
 def stamp_file(item: Item) -> None:
     """Give a local file its stamp. Done before it is read, so that no later change is missed."""
     if isinstance(item.content, str):
-        try:
-            status = os.stat(item.content)
-        except (OSError, ValueError):  # Reading it will say why.
-            return
-        item.stamp = f"{status.st_size} {status.st_mtime_ns}"
+        item.stamp = file_stamp(item.content)
 
 
 def stamp_of(item: Item) -> int:

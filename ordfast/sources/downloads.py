@@ -72,11 +72,11 @@ async def _read_fully(body: Body, count: int) -> bytes:
 
 
 class RemoteArchive:
-    """`is_framed` is false once it has been opened, if it may have been cut short unseen."""
+    """Opening it sets `stamp`, and clears `is_framed` if it may be cut short unseen."""
 
     def __init__(self, url: str, kind: str) -> None:
         self._url, self._kind = url, kind
-        self.is_framed = True
+        self.is_framed, self.stamp = True, ""
 
     @contextmanager
     def open(self) -> Iterator[tuple[IO[bytes], int | None]]:
@@ -85,10 +85,11 @@ class RemoteArchive:
         if s3.is_s3(url) or self._kind != "tar":
             first = wait(retried(functools.partial(_try_a_range, store, url)))
             if first.whole_size is not None:
+                self.stamp = f"{first.whole_size} {first.version or first.modified}"
                 yield io.BufferedReader(_Ranges(store, url, first), _BLOCK), first.whole_size
                 return
         body = wait(retried(functools.partial(store.get, url)))
-        self.is_framed = body.is_framed
+        self.is_framed, self.stamp = body.is_framed, f"{body.length} {body.modified}"
         with ExitStack() as stack:
             stream: IO[bytes] = stack.enter_context(io.BufferedReader(_Stream(body), _PIECE))
             if self._kind != "tar":

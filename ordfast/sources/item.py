@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -79,3 +80,12 @@ class Item:
         if isinstance(content, Future) and content.done() and not content.exception():
             content = content.result()
         return as_cut_short(error) if isinstance(content, MaybeCut) else error
+
+
+def file_stamp(path: str) -> str:
+    """A local file's size and time, or "" if it is out of reach: reading it will say why."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns}"

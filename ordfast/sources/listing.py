@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..images import formats
 from ..images.files import open_file, unreachable
 from . import folders, names, packed, parquet
-from .item import Item
+from .item import Item, file_stamp
 
 if TYPE_CHECKING:
     from .remote import Remote
@@ -88,11 +88,13 @@ class Sources:
         elif parquet.is_parquet(path):
             if self._is_new(os.path.realpath(path)):
                 opener = partial(packed.open_local, path)
-                yield from parquet.members(opener, name, None if direct else self.skipped)
+                rows = parquet.members(opener, name, None if direct else self.skipped)
+                yield from _stamped(rows, path)
         elif kind := _archive_kind(path, direct):
             if self._is_new(os.path.realpath(path)):
                 opener = partial(packed.open_local, path)
-                yield from packed.members(kind, opener, name, self.skipped)
+                members = packed.members(kind, opener, name, self.skipped)
+                yield from members if kind == "zip" else _stamped(members, path)
         elif direct and self._repeat_named:
             yield Item(name, path, direct=True)
         else:
@@ -128,6 +130,14 @@ class Sources:
         new = digest not in self._files
         self._files.add(digest)
         return new
+
+
+def _stamped(members: Iterator[Item], path: str) -> Iterator[Item]:
+    """Only a zip has a checksum for each member. Any other's may have changed if the whole has."""
+    whole = file_stamp(path)
+    for item in members:
+        item.stamp += f" {whole}"
+        yield item
 
 
 def _archive_kind(path: str, direct: bool) -> str | None:

@@ -66,6 +66,8 @@ class Remote:
         else:
             items = packed.members(kind, archive.open, name, self._skipped)
         for item in items:
+            if kind != "zip":  # Only a zip has a checksum for each member.
+                item.stamp += f" {archive.stamp}"
             if not archive.is_framed and isinstance(item.content, InputError):
                 item.content = as_cut_short(item.content)
             elif not archive.is_framed and item.fetch:

@@ -65,6 +65,7 @@ class Body:
     length: int | None
     whole_size: int | None = None  # The object's, if this is the range that was asked for.
     version: str | None = None
+    modified: str | None = None  # Like `version`, but a site's servers may each give their own.
     is_framed: bool = True  # False if it ends by hanging up, so that a cut can't be told.
     _behind: float = 0.0  # Seconds by which it trails the slowest rate.
 

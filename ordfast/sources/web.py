@@ -50,6 +50,7 @@ class Web:
             raise StatusError(status, reason, found.get("Retry-After"))
         is_chunked = "chunked" in found.get("Transfer-Encoding", "").lower()
         body = Body(response.content.read, response.close, response.content_length)
+        body.modified = found.get("ETag") or found.get("Last-Modified")
         body.is_framed = is_chunked or body.length is not None
         part = _RANGE.fullmatch(found.get("Content-Range", "")) if status == 206 else None
         if part and span is None and int(part[2]) != body.length:

@@ -7,9 +7,10 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet
 import pytest
 from PIL import Image
-from support.archives import tarred
+from support.archives import tarred, zipped
 from support.commands import ORDFAST, ordfast
 from support.namespaces import with_mounts
 from support.pictures import png
@@ -19,6 +20,7 @@ from ordfast.jobs import tables
 from ordfast.jobs.ids import IdSet
 from ordfast.jobs.job import Job, LocalRunner, Tally
 from ordfast.jobs.selection import Selection
+from ordfast.sources.listing import Sources
 
 
 def read(path):
@@ -51,6 +53,22 @@ def test_half_copied_and_replaced_files_end_as_in_a_new_job(photos, model):
     after = read("out.csv")
     assert after == [pytest.approx(row, abs=1e-5) for row in read("new.csv")]
     assert after[7]["score"] != pytest.approx(before["photos/07.png"]["score"], abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["a.zip", "a.tar", "a.parquet"])
+def test_members_that_swap_places_are_noticed_though_no_size_changes(tmp_path, name):
+    def stamps(time, *images):
+        path, members = tmp_path / name, {f"{n}.bmp": data for n, data in enumerate(images)}
+        if name == "a.parquet":
+            pyarrow.parquet.write_table(pyarrow.table({"image": images}), path)
+        else:
+            path.write_bytes(zipped(members) if name == "a.zip" else tarred(members))
+        os.utime(path, (time, time))
+        return [item.stamp for item in Sources().expand(str(path))]
+
+    before = stamps(1, b"one", b"two")
+    assert before == stamps(1, b"one", b"two")
+    assert [a != b for a, b in zip(before, stamps(2, b"two", b"one"), strict=True)] == [True] * 2
 
 
 @pytest.mark.parametrize("greedy", [False, True])

@@ -196,10 +196,11 @@ def test_an_archive_that_is_replaced_while_it_is_read_is_unreachable(s3, monkeyp
     assert (error.code, "changed" in str(error)) == ("unreachable", True)
 
 
-@pytest.mark.parametrize("key", ["a.png", "a.zip"])
+@pytest.mark.parametrize("key", ["a.png", "a.zip", "b.tar"])
 def test_a_replaced_object_has_another_stamp(s3, key):
     def stamp(image):
-        put(f"stamped/{key}", zipped({"a.png": image}) if key == "a.zip" else image)
+        members = {"a.png": image}
+        put(f"stamped/{key}", {"a.zip": zipped(members), "b.tar": tarred(members)}.get(key, image))
         return next(Sources().expand(f"s3://scans/stamped/{key[:-1]}*")).stamp
 
     assert stamp(b"one") == stamp(b"one") != stamp(b"two")

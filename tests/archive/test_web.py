@@ -27,7 +27,7 @@ class Site(BaseHTTPRequestHandler):
     """`/HOW.KIND` is a file of that kind, which the method `HOW` sends."""
 
     def do_GET(self):
-        name = self.path[1:].partition("?")[0]
+        name = self.path[1:].removeprefix("bucket/").partition("?")[0]
         self.asked = self.server.asked[name]
         self.asked.append(time.time())
         self.server.targets.append(self.path)
@@ -51,6 +51,9 @@ class Site(BaseHTTPRequestHandler):
     def together(self, body):
         self.server.together.wait(30)
         self.plain(body)
+
+    def edited(self, body):
+        self.plain(body, ETag=f'"{len(self.asked) > 2}"')
 
     def absent(self, body):
         self.plain(body, 404)
@@ -142,6 +145,11 @@ def test_an_archive_is_read_with_ranges_or_without(site, grader, name):
     assert_same_grades(grader.predict(f"{site.url}/{name}?key=1"), grader.predict(IMAGES))
 
 
+def test_the_members_of_a_replaced_tar_have_other_stamps(site):
+    first, second, third = (next(Sources().expand(f"{site.url}/edited.tar")) for _ in range(3))
+    assert first.stamp == second.stamp != third.stamp
+
+
 def test_failures_are_retried_a_bounded_number_of_times(site, grader):
     want = {
         "absent.png": ("unreachable", 1),
@@ -186,6 +194,21 @@ def test_a_slow_server_meets_a_deadline_and_other_rows_go_on(site, grader, monke
     assert codes(rows) == dict.fromkeys(slow, "unreachable") | {"plain.png": None}
     assert ["bytes a second" in row.error for row in rows[:4]] == [True, False, False, True]
     assert len(site.asked["stalls.png"]) == 2
+
+
+def test_s3_has_the_same_deadlines_and_retries(site, grader, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", site.url)
+    monkeypatch.setattr(transfers, "READ_SECONDS", 3)
+    want = {
+        "drips.png": ("unreachable", 1),
+        "cut.png": ("unreachable", 3),
+        "down.png": ("unreachable", 3),
+        "busy.png": (None, 2),
+        "plain.png": (None, 1),
+    }
+    rows = grader.predict({name: f"s3://bucket/{name}" for name in want}, on_error="record")
+    assert {name: (code, len(site.asked[name])) for name, code in codes(rows).items()} == want
+    assert site.asked["busy.png"][1] - site.asked["busy.png"][0] >= 1
 
 
 def test_retry_after_is_honoured_with_jitter(site, grader):

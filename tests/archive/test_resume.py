@@ -9,10 +9,12 @@ from pathlib import Path
 
 import pytest
 from support.archives import tarred
+from support.calibrated import run
 from support.commands import ordfast
 from support.jobs import rows_saved, running
 from support.pictures import png, write_folder
 
+from ordfast import predict
 from ordfast.jobs import tables
 
 each_format = pytest.mark.parametrize(
@@ -58,6 +60,21 @@ def test_a_job_that_is_killed_ends_as_an_unbroken_one(archive, out):
     ordfast("grade", *arguments, "-o", out, "--resume", status=3)
     assert read(out) == want
     assert sorted(os.listdir()) == [out.name, f"{out}.job.json"]
+
+
+def test_resumed_shards_have_a_calibrated_models_columns_with_no_flag(photos, calibrated):
+    flags = ["--model", calibrated, "--precision=fp32", "--resume"]
+    for _ in range(2):  # The second runs read the outputs back, and add to them.
+        write_folder(photos / str(len(os.listdir(photos))), 4)
+        for shard, kind in enumerate(tables.FORMATS):
+            run("grade", photos, *flags, f"--shard={shard}/3", "-o", f"out{kind}")
+    rows = [row for kind in tables.FORMATS for row in read(f"out{kind}")]
+    want = [row.to_dict() for row in predict(photos, calibrated, precision="fp32")]
+    assert list(want[0])[-5:] == ["at_least", "flagged", "grade_low", "grade_high", "unfamiliar"]
+    assert len(rows) == 20
+    assert {row["id"]: row for row in rows} == {
+        row["id"]: pytest.approx(row, abs=1e-5) for row in want
+    }
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -16,27 +16,48 @@ include_directories(csrc)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra>")
 if(ORDFAST_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1)
+  add_compile_definitions(ORDFAST_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-add_library(core STATIC csrc/common/tree.cpp csrc/common/weights.cpp csrc/cpu/decoder.cpp
-                        csrc/cpu/dispatch.cpp csrc/cpu/pass.cpp)
+add_library(core STATIC csrc/common/tree.cpp csrc/common/weights.cpp csrc/cpu/buffer.cpp
+                        csrc/cpu/decoder.cpp csrc/cpu/dispatch.cpp csrc/cpu/linear.cpp
+                        csrc/cpu/pass.cpp csrc/cpu/team.cpp)
+target_sources(core PRIVATE csrc/cpu/encoder/attention.cpp csrc/cpu/encoder/block.cpp
+                            csrc/cpu/encoder/embedding.cpp csrc/cpu/encoder/encoder.cpp
+                            csrc/cpu/encoder/feed_forward.cpp)
 target_sources(core PRIVATE csrc/images/resize.cpp)
 target_link_libraries(core PUBLIC Threads::Threads)
 
-function(add_instruction_set name)
-  add_library(${name} OBJECT csrc/cpu/kernels.cpp)
-  target_compile_definitions(${name} PRIVATE ORDFAST_ISA=${name})
-  target_compile_options(${name} PRIVATE -ffp-contract=fast -fno-math-errno ${ARGN})
+function(add_instruction_set name bits vnni bf16)
+  add_library(${name} OBJECT csrc/cpu/kernels/table.cpp)
+  target_compile_definitions(${name} PRIVATE ORDFAST_ISA=${name} ORDFAST_BITS=${bits}
+                                             ORDFAST_VNNI=${vnni} ORDFAST_BF16=${bf16})
+  target_compile_options(${name} PRIVATE -ffp-contract=fast -fno-math-errno)
+  if(ORDFAST_SANITIZE AND (vnni OR bits EQUAL 512))
+    # The tests' model of the intrinsics, in plain C++, stands in for those that a CPU may lack.
+    target_include_directories(${name} PRIVATE csrc/tests/x86_model)
+    target_compile_options(${name} PRIVATE -Wno-psabi)
+  else()
+    target_compile_options(${name} PRIVATE ${ARGN})
+  endif()
   target_sources(core PRIVATE $<TARGET_OBJECTS:${name}>)
 endfunction()
 
-add_instruction_set(portable)
+add_instruction_set(portable 128 0 0)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx512 -mavx2 -mfma -mavx512f -mavx512bw -mavx512vl)
-  add_instruction_set(avx2 -mavx2 -mfma)
-  add_instruction_set(avx512 ${avx512})
-  add_instruction_set(avx512_bf16 ${avx512} -mavx512bf16)
+  add_instruction_set(avx2 256 0 0 -mavx2 -mfma)
+  add_instruction_set(avx512 512 0 0 ${avx512})
+  add_instruction_set(avx512_vnni 512 1 0 ${avx512} -mavx512vnni)
+  add_instruction_set(avx512_bf16 512 1 1 ${avx512} -mavx512vnni -mavx512bf16)
+  target_compile_definitions(core PRIVATE ORDFAST_X86)
+  include(CheckCXXSourceCompiles)
+  check_cxx_source_compiles("int main() { return __builtin_cpu_supports(\"avxvnni\"); }" AVX2_VNNI)
+  if(AVX2_VNNI)
+    add_instruction_set(avx2_vnni 256 1 0 -mavx2 -mfma -mavxvnni)
+    target_compile_definitions(core PRIVATE ORDFAST_AVX2_VNNI)
+  endif()
 endif()
 
 if(ORDFAST_SANITIZE)
@@ -46,7 +67,11 @@ endif()
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
-pybind11_add_module(_native csrc/bindings/module.cpp csrc/bindings/images.cpp)
+pybind11_add_module(_native csrc/bindings/module.cpp csrc/bindings/encoder.cpp
+                            csrc/bindings/images.cpp)
+# The bindings do no arithmetic, and are most of the compile time.
+set_source_files_properties(csrc/bindings/encoder.cpp csrc/bindings/module.cpp
+                            PROPERTIES COMPILE_OPTIONS -O1)
 target_link_libraries(_native PRIVATE core)
 set(cuda_host_sources csrc/bindings/cuda.cpp csrc/cuda/decoder.cpp csrc/cuda/packing.cpp
                       csrc/cuda/runtime.cpp csrc/cuda/tiling.cpp)

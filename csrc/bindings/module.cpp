@@ -12,6 +12,7 @@ using namespace py::literals;
 namespace ordfast {
 
 void bind_cuda(py::module_ module);
+void bind_encoder(py::module_ module);
 void bind_images(py::module_ module);
 
 namespace {
@@ -63,11 +64,11 @@ PYBIND11_MODULE(_native, module) {
            "ffn"_a, "middles"_a, "alpha"_a, "temperature"_a);
 
   py::class_<cpu::Decoder>(module, "CpuDecoder", py::module_local())
-      .def(py::init([](const Weights& weights, const std::string& isa, bool bf16) {
+      .def(py::init([](const Weights& weights, const std::string& isa, bool bf16, bool int8) {
              py::gil_scoped_release released;
-             return std::make_unique<cpu::Decoder>(weights, cpu::find_kernels(isa), bf16);
+             return std::make_unique<cpu::Decoder>(weights, cpu::find_kernels(isa), bf16, int8);
            }),
-           "weights"_a, py::kw_only(), "isa"_a, "bf16"_a)
+           "weights"_a, py::kw_only(), "isa"_a, "bf16"_a, "int8"_a = false)
       .def("decode", &decode, "memory"_a, py::kw_only(), "greedy"_a, "threads"_a = 1);
 
   module.def("instruction_sets", [] {
@@ -76,6 +77,7 @@ PYBIND11_MODULE(_native, module) {
     return names;
   });
 
+  bind_encoder(module);
   bind_images(module);
 
 #ifdef ORDFAST_CUDA_TARGETS

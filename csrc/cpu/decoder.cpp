@@ -11,54 +11,64 @@ constexpr int kFewestSplitsToProject = 31;
 constexpr int kRowsInFlight = 192;                // Their activations stay in the cache.
 constexpr size_t kFloatsInFlight = size_t{1} << 24;  // Of memory, which is packed twice.
 constexpr int kMostThreads = 16;
-constexpr double kWorkForAThread = 2e7;  // Multiply-adds that repay starting one.
+constexpr double kWorkForAThread = 1e7;  // Multiply-adds that repay waking one.
 
-PackedLinear pack(const Kernels& kernels, bool bf16, const Linear& linear, int groups = 1) {
-  const int outputs = linear.outputs / groups;
-  PackedLinear packed{Matrices(kernels, bf16, groups, outputs, linear.inputs), linear.bias};
-  for (int group = 0; group < groups; ++group) {
-    const float* weight = &linear.weight[size_t{1} * group * outputs * linear.inputs];
-    kernels.pack(weight, linear.inputs, 1, packed.matrices[group]);
+Linears pack(const Kernels& kernels, Precision precision, const Linear& linear, int groups = 1) {
+  const Layout layout(kernels, precision, linear.outputs / groups, linear.inputs);
+  Linears packed{Buffer(groups * layout.words()), {}};
+  for (size_t group = 0; group < static_cast<size_t>(groups); ++group) {
+    float* words = packed.words.at(group * layout.words());
+    layout.pack(&linear.weight[group * layout.outputs * layout.inputs], layout.inputs, words);
+    packed.groups.emplace_back(layout, words);
+    if (!linear.bias.empty()) {
+      const auto bias = linear.bias.begin() + group * layout.outputs;
+      packed.groups.back().bias.assign(bias, bias + layout.outputs);
+    }
   }
   return packed;
 }
 
 // The key bias adds the same to each of a head's scores, so the softmax cancels it.
-PackedLinear pack_keys(const Kernels& kernels, bool bf16, const Linear& key, const Shape& shape) {
-  PackedLinear packed{Matrices(kernels, bf16, shape.heads, shape.width, shape.head_width()), {}};
-  for (int head = 0; head < shape.heads; ++head) {
-    const float* weight = &key.weight[size_t{1} * head * shape.head_width() * shape.width];
-    kernels.pack(weight, 1, shape.width, packed.matrices[head]);
+Linear transpose_heads(const Linear& key, const Shape& shape) {
+  const size_t width = shape.width, size = shape.head_width();
+  Linear turned{shape.heads * shape.width, shape.head_width(), std::vector<float>(width * width), {}};
+  for (size_t head = 0; head < width; head += size) {
+    for (size_t i = 0; i < width; ++i) {
+      for (size_t j = 0; j < size; ++j) {
+        turned.weight[head * width + i * size + j] = key.weight[(head + j) * width + i];
+      }
+    }
   }
-  return packed;
+  return turned;
 }
 
 }  // namespace
 
-Decoder::Decoder(const Weights& weights, const Kernels& kernels, bool bf16)
+Decoder::Decoder(const Weights& weights, const Kernels& kernels, bool bf16, bool int8)
     : kernels(kernels),
-      bf16(bf16),
+      floating(bf16 ? Precision::kBf16 : Precision::kFp32),
       shape(weights.shape),
       scale(weights.scale),
       splits(weights.splits),
       first_layer(weights.first_layer),
       final_norm(weights.final_norm),
       step_heads(weights.step_heads) {
+  const Precision precision = int8 ? Precision::kInt8 : floating;
   for (const Layer& layer : weights.layers) {
     PackedLayer packed;
     if (!layers.empty()) {  // The first layer's are folded into its table.
-      packed.self_qkv = pack(kernels, bf16, layer.self_qkv);
-      packed.self_out = pack(kernels, bf16, layer.self_out);
-      packed.cross_query = pack(kernels, bf16, layer.cross_query);
-      packed.cross_key = pack_keys(kernels, bf16, layer.cross_key, shape);
+      packed.self_qkv = pack(kernels, precision, layer.self_qkv);
+      packed.self_out = pack(kernels, precision, layer.self_out);
+      packed.cross_query = pack(kernels, precision, layer.cross_query);
+      packed.cross_key = pack(kernels, precision, transpose_heads(layer.cross_key, shape), shape.heads);
     }
-    packed.cross_value = pack(kernels, bf16, layer.cross_value, shape.heads);
-    packed.cross_out = pack(kernels, bf16, layer.cross_out);
-    packed.ffn_in = pack(kernels, bf16, layer.ffn_in);
-    packed.ffn_out = pack(kernels, bf16, layer.ffn_out);
+    packed.cross_value = pack(kernels, precision, layer.cross_value, shape.heads);
+    packed.cross_out = pack(kernels, precision, layer.cross_out);
+    packed.ffn_in = pack(kernels, precision, layer.ffn_in);
+    packed.ffn_out = pack(kernels, precision, layer.ffn_out);
     if (splits.size() >= kFewestSplitsToProject) {
-      packed.memory_key = pack(kernels, bf16, layer.cross_key);
-      packed.memory_value = pack(kernels, bf16, layer.cross_value);
+      packed.memory_key = pack(kernels, precision, layer.cross_key);
+      packed.memory_value = pack(kernels, precision, layer.cross_value);
     }
     packed.self_norm = layer.self_norm;
     packed.cross_norm = layer.cross_norm;
@@ -85,16 +95,12 @@ void Decoder::decode(const float* memory, int batch, int tokens, bool greedy, in
   const double work = std::max(4, chunk * rows) * (greedy ? scale.depth : 1) * shape.layers *
                       (8.0 * shape.width + 2.0 * shape.ffn) * shape.width;
   const int useful = static_cast<int>(std::min<double>(kMostThreads, work / kWorkForAThread));
-  threads = std::max(1, std::min(threads, useful));
-
-  Workspace workspace(*this, chunk, tokens, greedy, threads);
-  Team::run(threads, [&](Team& team, int member) {
-    Pass pass(*this, workspace, team, member);
-    for (int first = 0; first < batch; first += chunk) {
-      pass.decode(memory + first * image_floats, std::min(chunk, batch - first),
-                  records + size_t{1} * first * Record(scale).size);
-    }
-  });
+  Team team(std::min(threads, useful));
+  Pass pass(*this, team, chunk, tokens, greedy);
+  for (int first = 0; first < batch; first += chunk) {
+    pass.decode(memory + first * image_floats, std::min(chunk, batch - first),
+                records + size_t{1} * first * Record(scale).size);
+  }
 }
 
 }  // namespace ordfast::cpu

@@ -2,28 +2,29 @@
 #pragma once
 
 #include "common/weights.h"
-#include "cpu/matrix.h"
+#include "cpu/linear.h"
 
 namespace ordfast::cpu {
 
-// One matrix, or one for each head. Matrix i reads the i-th run of inputs and writes the i-th run
-// of outputs.
-struct PackedLinear {
-  Matrices matrices;
-  std::vector<float> bias;  // Or empty.
+// One layer, or one for each head. Layer i reads the i-th run of inputs and writes the i-th run of
+// outputs.
+struct Linears {
+  Buffer words;
+  std::vector<PackedLinear> groups;
 };
 
 struct PackedLayer {
-  PackedLinear self_qkv, self_out, cross_query, cross_out, ffn_in, ffn_out;
-  PackedLinear cross_key;    // By head, transposed: it carries a query into the memory's space.
-  PackedLinear cross_value;  // By head, applied to the weighted sum of the raw memory.
-  PackedLinear memory_key, memory_value;  // Whole, only for scales on which projecting pays.
+  Linears self_qkv, self_out, cross_query, cross_out, ffn_in, ffn_out;
+  Linears cross_key;    // By head, transposed: it carries a query into the memory's space.
+  Linears cross_value;  // By head, applied to the weighted sum of the raw memory.
+  Linears memory_key, memory_value;  // Whole, only for scales on which projecting pays.
   Norm self_norm, cross_norm, ffn_norm;
 };
 
 class Decoder {
  public:
-  Decoder(const Weights& weights, const Kernels& kernels, bool bf16);
+  // With `int8`, only attention's own products are in the floating type.
+  Decoder(const Weights& weights, const Kernels& kernels, bool bf16, bool int8 = false);
 
   // memory (batch, tokens, width) -> records (batch, Record::size). Safe from many threads at once.
   // The result for an image is the same to the bit in any batch and with any `threads`.
@@ -34,7 +35,7 @@ class Decoder {
   bool projects_memory(int tokens, bool greedy) const;
 
   const Kernels& kernels;
-  const bool bf16;
+  const Precision floating;
   const Shape shape;
   const Scale scale;
   const std::vector<Split> splits;

@@ -4,16 +4,27 @@
 
 namespace ordfast::cpu {
 
-extern const Kernels avx512_bf16, avx512, avx2, portable;
+extern const Kernels avx512_bf16, avx512_vnni, avx512, avx2_vnni, avx2, portable;
+
+// The sanitized build has the tests' host model in place of AVX-512 and VNNI, so it runs them all.
+#if defined(ORDFAST_SANITIZE)
+#define ORDFAST_HAS(feature) true
+#else
+#define ORDFAST_HAS(feature) __builtin_cpu_supports(feature)
+#endif
 
 std::vector<const Kernels*> available_kernels() {
   std::vector<const Kernels*> found;
-#if defined(__x86_64__)
+#if defined(ORDFAST_X86)
   const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512f") &&
-                          __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
-  if (has_avx512 && __builtin_cpu_supports("avx512bf16")) found.push_back(&avx512_bf16);
+  const bool has_avx512 = has_avx2 && ORDFAST_HAS("avx512f") && ORDFAST_HAS("avx512bw") && ORDFAST_HAS("avx512vl");
+  const bool has_vnni = has_avx512 && ORDFAST_HAS("avx512vnni");
+  if (has_vnni && ORDFAST_HAS("avx512bf16")) found.push_back(&avx512_bf16);
+  if (has_vnni) found.push_back(&avx512_vnni);
   if (has_avx512) found.push_back(&avx512);
+#if defined(ORDFAST_AVX2_VNNI)  // Older compilers lack it.
+  if (has_avx2 && ORDFAST_HAS("avxvnni")) found.push_back(&avx2_vnni);
+#endif
   if (has_avx2) found.push_back(&avx2);
 #endif
   found.push_back(&portable);

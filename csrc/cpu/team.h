@@ -1,73 +1,68 @@
-// Threads that work through one decode together. They live only for that call, so none is left
-// spinning afterwards, and none is missed after a fork.
+// Threads that help the caller through one encode or decode.
+//
+// They come from a pool, spin between the phases of that call, and sleep afterwards. One that has
+// been idle for a while ends. The caller waits only for tasks that were begun, so a helper that the
+// system leaves waiting delays nobody. A forked child starts with an empty pool.
 #pragma once
 
-#include <atomic>
+#include <algorithm>
 #include <cstdint>
-#include <system_error>
-#include <thread>
+#include <memory>
 #include <vector>
 
 namespace ordfast::cpu {
 
 struct Range {
   int first, end;
+
+  int size() const { return end - first; }
 };
+
+// Part `index` of `count` things that are cut into nearly equal `parts`.
+inline Range part_of(int count, int parts, int index) {
+  return {static_cast<int>(int64_t{count} * index / parts),
+          static_cast<int>(int64_t{count} * (index + 1) / parts)};
+}
 
 class Team {
  public:
-  // Calls `work(team, member)` on up to `size` threads, the caller's among them. It must not throw.
+  // Up to `size` members, of which the caller is member 0.
+  explicit Team(int size);
+  ~Team();
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+
+  int size() const { return static_cast<int>(helpers_.size()) + 1; }
+
+  // Calls `work(task, member)` for every task, and returns when all are done. It must not throw.
   template <class Work>
-  static void run(int size, Work work) {
-    Team team;
-    std::vector<std::thread> helpers;
-    helpers.reserve(size);
-    try {
-      for (int member = 1; member < size; ++member) {
-        helpers.emplace_back([&, member] {
-          wait_until([&] { return team.size_.load() > 0; });
-          work(team, member);
-        });
-      }
-    } catch (const std::system_error&) {  // Out of threads: those that started share the work.
+  void for_each(int tasks, const Work& work) {
+    if (helpers_.empty() || tasks == 1) {
+      for (int task = 0; task < tasks; ++task) work(task, 0);
+      return;
     }
-    team.size_ = static_cast<int>(helpers.size()) + 1;
-    work(team, 0);
-    for (std::thread& helper : helpers) helper.join();
+    run(tasks, &work, [](const void* any, int task, int member) {
+      (*static_cast<const Work*>(any))(task, member);
+    });
   }
 
-  Range share(int tasks, int member) const {
-    const int64_t size = size_.load(std::memory_order_relaxed);
-    return {static_cast<int>(int64_t{tasks} * member / size),
-            static_cast<int>(int64_t{tasks} * (member + 1) / size)};
-  }
-
-  void barrier() {
-    const int round = round_.load();
-    if (++arrived_ == size_.load(std::memory_order_relaxed)) {
-      arrived_ = 0;
-      ++round_;
-    } else {
-      wait_until([&] { return round_.load() != round; });
-    }
+  // Calls `work(range, member)` on equal ranges that cover [0, count), one for each member.
+  template <class Work>
+  void share(int count, const Work& work) {
+    const int parts = std::min(count, size());
+    for_each(parts, [&](int part, int member) { work(part_of(count, parts, part), member); });
   }
 
  private:
-  // A phase lasts microseconds, too short to sleep on; yielding keeps a busy machine moving.
-  template <class Condition>
-  static void wait_until(Condition met) {
-    for (int spins = 0; !met();) {
-      if (spins < 4000) {
-        ++spins;
-      } else {
-        std::this_thread::yield();
-      }
-    }
-  }
+  using Call = void (*)(const void* work, int task, int member);
+  struct Board;
+  struct Helper;
+  class Pool;
 
-  std::atomic<int> size_{0};
-  alignas(64) std::atomic<int> arrived_{0};
-  alignas(64) std::atomic<int> round_{0};
+  void run(int tasks, const void* work, Call call);
+
+  std::shared_ptr<Board> board_;
+  std::vector<Helper*> helpers_;
 };
 
 }  // namespace ordfast::cpu

@@ -1,13 +1,17 @@
-// The CPU decoder on awkward shapes, for the sanitizers. The Python tests compare it with PyTorch;
-// here each instruction set, schedule and team must agree with the portable one.
+// The CPU decoder and encoder on awkward shapes, for the sanitizers. The Python tests compare them
+// with PyTorch; here each instruction set, schedule and team must agree with the portable one.
 #include <cstdio>
 #include <cstring>
+#include <deque>
 #include <random>
 #include <set>
 #include <stdexcept>
 
 #include "cpu/decoder.h"
 #include "cpu/dispatch.h"
+#include "cpu/encoder/attention.h"
+#include "cpu/encoder/encoder.h"
+#include "cpu/encoder/feed_forward.h"
 
 using namespace ordfast;
 
@@ -63,8 +67,8 @@ void test_agreement(Shape shape, const std::vector<int>& middles, int batch, int
   const Record at(weights.scale);
   const auto expected = decode({weights, cpu::find_kernels("portable"), false}, memory, batch, false, 1);
   for (const cpu::Kernels* kernels : cpu::available_kernels()) {
-    for (const bool bf16 : {false, true}) {
-      const cpu::Decoder decoder(weights, *kernels, bf16);
+    for (const auto& [bf16, int8] : {std::pair{false, false}, {true, false}, {false, true}}) {
+      const cpu::Decoder decoder(weights, *kernels, bf16, int8);
       for (const bool greedy : {false, true}) {
         const auto alone = decode(decoder, memory, batch, greedy, 1);
         const auto team = decode(decoder, memory, batch, greedy, 3);
@@ -74,10 +78,82 @@ void test_agreement(Shape shape, const std::vector<int>& middles, int batch, int
           for (int split = 0; split < weights.scale.grades - 1; ++split) {
             const int i = image * at.size + at.margins + split;
             if (greedy && split > 0 && std::isnan(alone[i])) continue;  // Not on the path.
-            EXPECT(std::fabs(alone[i] - expected[i]) < (bf16 ? 0.1 : 1e-4));
+            EXPECT(std::fabs(alone[i] - expected[i]) < (int8 ? 0.25 : bf16 ? 0.1 : 1e-4));
           }
         }
       }
+    }
+  }
+}
+
+// Every kind of block, with the same random weights whatever the kernels and the precision.
+class EveryBlock {
+ public:
+  EveryBlock(const cpu::Kernels& kernels, cpu::Precision precision, int size, int width, int heads, int hidden)
+      : encoder(kernels, size, {128, 128, 128}, {64, 64, 64}), precision_(precision) {
+    using namespace cpu;
+    generator.seed(1);
+    const Precision floating = precision == Precision::kBf16 ? precision : Precision::kFp32;
+    encoder.add<PatchEmbed>(Convolution{linear(width, 27), 3, 2, 1});
+    for (const int pool : {0, 3}) {
+      const int kernel = pool ? 1 : 2;
+      ReducedAttention::Weights weights{
+          norm(width), linear(width, width),     {linear(width, kernel * kernel * width), kernel, kernel, 0},
+          norm(width), linear(2 * width, width), linear(width, width)};
+      encoder.add<ReducedAttention>(weights, pool, heads, floating);
+    }
+    encoder.add<FeedForward>(FeedForward::Weights{norm(width), linear(hidden, width), linear(width, hidden, 64),
+                                                  noise(10 * hidden, 0.3f), false, true});
+    encoder.add<PatchEmbed>(Convolution{linear(width, 9 * width), 3, 2, 1});
+    encoder.add<PositionEmbedding>(noise((encoder.output().tokens() + 2) * width, 1));
+    const PackedLinear qkv = linear(3 * width, width);
+    encoder.add<Attention>(norm(width), qkv, linear(width, width), heads, floating);
+    for (const bool gelu : {false, true}) {
+      encoder.add<FeedForward>(
+          FeedForward::Weights{norm(width), linear(hidden, width), linear(width, hidden, 64), {}, !gelu, gelu});
+    }
+    encoder.add<DropPrefix>();
+    encoder.add<Projection>(linear(7, width));
+    encoder.add<Normalise>(norm(7));
+  }
+
+  std::vector<float> encode(int batch, int threads) const {
+    std::vector<uint8_t> pixels(batch * encoder.input.tokens() * 3);
+    std::generate(pixels.begin(), pixels.end(), std::mt19937(2));
+    std::vector<float> memory(batch * encoder.output().tokens() * 7);
+    encoder.encode(pixels.data(), batch, threads, memory.data());
+    return memory;
+  }
+
+  cpu::Encoder encoder;
+
+ private:
+  cpu::PackedLinear linear(int outputs, int inputs, int slice = 0) {
+    const cpu::Layout layout(encoder.kernels, precision_, outputs, inputs, slice);
+    float* words = words_.emplace_back(layout.words()).at();
+    layout.pack(noise(outputs * inputs, 0.7f / std::sqrt(inputs)).data(), inputs, words);
+    cpu::PackedLinear layer(layout, words);
+    layer.bias = noise(outputs, 0.2f);
+    return layer;
+  }
+
+  static cpu::LayerNorm norm(int width) { return {noise(width, 1), noise(width, 0.2f), 1e-5f}; }
+
+  const cpu::Precision precision_;
+  std::deque<cpu::Buffer> words_;
+};
+
+void test_encoder(int size, int width, int heads, int hidden) {
+  using cpu::Precision;
+  const auto expected = EveryBlock(cpu::find_kernels("portable"), Precision::kFp32, size, width, heads, hidden).encode(2, 1);
+  for (const cpu::Kernels* kernels : cpu::available_kernels()) {
+    for (const auto& [precision, limit] : {std::pair{Precision::kFp32, 1e-5}, {Precision::kBf16, 0.02}, {Precision::kInt8, 0.06}}) {
+      const EveryBlock model(*kernels, precision, size, width, heads, hidden);
+      const auto together = model.encode(2, 1), alone = model.encode(1, 3);
+      EXPECT(std::equal(alone.begin(), alone.end(), together.begin()));
+      double squares = 0;
+      for (size_t i = 0; i < expected.size(); ++i) squares += std::pow(together[i] - expected[i], 2);
+      EXPECT(std::sqrt(squares / expected.size()) < limit);
     }
   }
 }
@@ -118,6 +194,9 @@ int main() {
   test_agreement({2, 16, 1, 16}, balanced(256), 1, 3);
   test_agreement({3, 10, 5, 33}, {1, 2, 3, 4, 5, 6, 7, 8}, 211, 2);
   test_agreement({2, 260, 4, 1100}, balanced(8), 4, 5);  // Enough work to start a team.
+  test_encoder(5, 9, 3, 5);
+  test_encoder(21, 70, 2, 150);
+  test_encoder(45, 16, 1, 67);
   std::printf("%d failures\n", failures);
   return failures != 0;
 }

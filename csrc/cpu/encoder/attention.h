@@ -1,0 +1,47 @@
+// x += proj(attention(norm(x))). The scores' 1 / sqrt(head width) is folded into the queries, and a
+// layer scale into `proj`.
+#pragma once
+
+#include "cpu/encoder/embedding.h"
+
+namespace ordfast::cpu {
+
+// timm's Attention, and torch's MultiheadAttention: every token is a query and a key.
+class Attention : public Block {
+ public:
+  Attention(Grid in, std::optional<LayerNorm> norm, PackedLinear qkv, PackedLinear proj, int heads,
+            Precision floating);
+  void run(Run& run) const override;
+
+ private:
+  const PackedLinear qkv_, proj_;
+  const int heads_;
+  const Precision floating_;
+};
+
+// PVTv2's, whose keys come from a smaller grid: a strided convolution `sr` of the tokens, or, with
+// `pool`, GELU of a pointwise one of their averages over a `pool` x `pool` grid.
+class ReducedAttention : public Block {
+ public:
+  struct Weights {
+    LayerNorm norm;
+    PackedLinear q;
+    Convolution sr;
+    LayerNorm sr_norm;
+    PackedLinear kv, proj;
+  };
+
+  ReducedAttention(Grid in, Weights weights, int pool, int heads, Precision floating);
+  void run(Run& run) const override;
+
+ private:
+  Rows keys_and_values(Run& run) const;
+  Rows average(Run& run) const;
+
+  Weights weights_;
+  const int pool_, heads_;
+  const Precision floating_;
+  const Grid pooled_, reduced_;
+};
+
+}  // namespace ordfast::cpu

@@ -12,6 +12,7 @@ import typer
 
 from .. import __version__, _native
 from ..engine.cache import cache_folder
+from ..engine.choice import preferred_on_cpu
 from ..engine.gpu import why_unavailable
 from ..engine.processor import instruction_set
 from ..model.folder import DEFAULT_MODEL, ModelFolder
@@ -35,10 +36,14 @@ def command(
     for name in folder.files:
         folder.read(name)
     described = {"model": folder.name, "model_id": folder.model_id}
+    backend, reason = preferred_on_cpu(folder)
     facts = {
         **described,
         **msgspec.to_builtins(folder.spec),
         **machine(),
+        "cpu_backend": backend,
+        "chosen_because": reason,
+        "int8_backend": folder.int8_backend,
         "cache": str(cache_folder()),
     }
     if as_json:

@@ -4,14 +4,22 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterator
+import re
+import zlib
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-import filelock
+import numpy as np
 
 from .. import atomic
 from ..errors import InputError
+
+MOST_BYTES = 8 * 2**30  # Past this, the entries that have gone unread the longest are removed.
+
+_ALIGNMENT = 64  # Of each part, in the file and in memory: a cache line.
+_ENTRY_NAME = re.compile(r"[0-9a-f]{32}\.(engine|timings|native|openvino)")
 
 
 def cache_folder() -> Path:
@@ -21,28 +29,82 @@ def cache_folder() -> Path:
 
 
 class CacheEntry:
-    """One file, named by all that its contents depend on, and led by their checksum."""
+    """One file, named by all that its contents depend on.
+
+    It holds its parts, then 64-bit numbers: each part's size, their count, and a checksum.
+    """
 
     def __init__(self, kind: str, *key: object) -> None:
         self.path = cache_folder() / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.{kind}"
 
     def read(self) -> bytes | None:
         """None if it is missing or damaged."""
-        try:
-            stored = self.path.read_bytes()
-        except OSError:
-            return None
-        return stored[32:] if hashlib.sha256(stored[32:]).digest() == stored[:32] else None
+        parts = self.read_parts()
+        return bytes(parts[0]) if parts else None
 
     def write(self, data: bytes) -> None:
+        self.write_parts([data])
+
+    def read_parts(self) -> list[memoryview] | None:
+        try:
+            stored = _read_aligned(self.path)
+        except OSError:
+            return None
+        if len(stored) < 16 or len(stored) % 8:
+            return None
+        numbers = stored.cast("Q")
+        if zlib.crc32(stored[:-8]) != numbers[-1]:
+            return None
+        with suppress(OSError):
+            os.utime(self.path)
+        parts, start = [], 0
+        for size in numbers[-2 - numbers[-2] : -2]:
+            parts.append(stored[start : start + size])
+            start += size + -size % _ALIGNMENT
+        return parts
+
+    def write_parts(self, parts: Sequence[Any]) -> None:
+        """Each is bytes or a contiguous array."""
+        views = [memoryview(part).cast("B") for part in parts]
+        pieces = [piece for view in views for piece in (view, bytes(-len(view) % _ALIGNMENT))]
+        pieces.append(np.array([*map(len, views), len(views)], np.uint64).tobytes())
         with suppress(OSError, InputError):
-            atomic.write_bytes(self.path, hashlib.sha256(data).digest() + data)
+            with atomic.writing(self.path) as stream:
+                checksum = 0
+                for piece in pieces:
+                    stream.write(piece)
+                    checksum = zlib.crc32(piece, checksum)
+                stream.write(np.uint64(checksum).tobytes())
+            _trim(self.path.parent)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Makes a second process wait for this one's result, rather than build it too."""
+        import filelock  # Here, since it is slow to import and a CPU never needs it.
+
         with ExitStack() as stack:
             with suppress(OSError):
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(filelock.FileLock(self.path.with_suffix(".lock")))
             yield
+
+
+def _read_aligned(path: Path) -> memoryview:
+    """Into NumPy's memory, which has huge pages where the system offers them."""
+    with path.open("rb") as stream:
+        size = os.fstat(stream.fileno()).st_size
+        room = np.empty(size + _ALIGNMENT, np.uint8)
+        start = -room.ctypes.data % _ALIGNMENT
+        view = room[start : start + size].data
+        return view[: stream.readinto(view)]
+
+
+def _trim(folder: Path) -> None:
+    """`ORDFAST_CACHE_DIR` may hold other files, which are left alone."""
+    entries = [(path.stat(), path) for path in folder.iterdir() if _ENTRY_NAME.fullmatch(path.name)]
+    entries.sort(key=lambda entry: entry[0].st_mtime_ns, reverse=True)
+    total = 0
+    for place, (status, path) in enumerate(entries):
+        total += status.st_size
+        if total > MOST_BYTES and place > 0:
+            path.unlink()

@@ -7,18 +7,21 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from ..errors import BackendError, InputError, MissingExtraError
+from ..model.folder import ModelFolder
 from . import probe
 from .cuda import fit_in_memory
 from .encoders.base import Encoder
+from .encoders.native.encoder import NativeEncoder, read_scales
+from .encoders.native.networks import why_unsupported
 from .engine import Engine
 from .forks import claim_process
 from .gpu import why_unavailable
 from .heads.cpu import CpuHead
 from .heads.logits import LogitsHead
-from .processor import fastest_float, instruction_set
+from .processor import fastest_float, has_amx, instruction_set
 from .request import Request
 
-BACKENDS = ("auto", "openvino", "tensorrt", "torch")
+BACKENDS = ("auto", "native", "openvino", "tensorrt", "torch")
 PRECISIONS = ("auto", "fp32", "bf16", "fp16", "int8")
 DEVICE = re.compile(r"auto|cpu|cuda(:\d{1,3})?")
 
@@ -55,12 +58,12 @@ def _check_names(request: Request) -> None:
     ):
         if name not in known:
             raise BackendError(f"the {what} is one of {', '.join(known)}, not {name}")
-    if request.precision == "int8" and not request.folder.has_int8:
-        raise BackendError(
-            f"{request.folder.name} has no int8 encoder: `ordfast quantize` adds one"
-        )
-    if request.precision == "int8" and request.backend == "torch":
-        raise BackendError("int8 needs the openvino back end")
+    if request.precision == "int8":
+        name, backend = request.folder.name, request.folder.int8_backend
+        if not backend:
+            raise BackendError(f"{name} has no int8 encoder: `ordfast quantize` adds one")
+        if request.backend not in ("auto", backend):
+            raise BackendError(f"int8 needs the {backend} back end for {name}")
     if request.batch_size and request.batch_size > 4096:
         raise InputError("batch_size is at most 4096")
 
@@ -69,7 +72,7 @@ def _candidates(request: Request) -> Iterator[list[Maker]]:
     """For each back end that the request allows, its ways to run, the fastest first."""
     wanted = {"device": request.device, "backend": request.backend, "precision": request.precision}
     for_gpu = [v for v in wanted.values() if v.startswith("cuda") or v in ("tensorrt", "fp16")]
-    for_cpu = [v for v in wanted.values() if v in ("cpu", "openvino", "bf16", "int8")]
+    for_cpu = [v for v in wanted.values() if v in ("cpu", "native", "openvino", "bf16", "int8")]
     if for_gpu and for_cpu:
         raise BackendError(f"{for_gpu[0]} is for GPUs and {for_cpu[0]} is for CPUs: choose one")
     if not for_cpu:
@@ -80,7 +83,7 @@ def _candidates(request: Request) -> Iterator[list[Maker]]:
         if not missing:
             yield from _on_gpu(request, index)
     if not for_gpu:
-        yield _on_cpu(request)
+        yield from _on_cpu(request)
 
 
 def _on_gpu(request: Request, index: int) -> Iterator[list[Maker]]:
@@ -104,27 +107,54 @@ def _on_gpu(request: Request, index: int) -> Iterator[list[Maker]]:
         yield [partial(torch, precision) for precision in precisions]
 
 
-def _on_cpu(request: Request) -> list[Maker]:
-    precisions = [request.precision]
-    if request.precision == "auto":
-        precisions = [fastest_float(), "fp32"]
-        if request.folder.has_int8 and request.backend != "torch":
-            precisions.insert(0, "int8")
-    return [partial(_cpu_engine, request, precision) for precision in dict.fromkeys(precisions)]
+def preferred_on_cpu(folder: ModelFolder, precision: str = "auto") -> tuple[str, str]:
+    """The back end that `auto` tries first for floating point, and why."""
+    if reason := why_unsupported(folder.spec):
+        return "openvino", reason
+    if instruction_set() == "portable":
+        return "openvino", "the native encoder has fast kernels only for x86 with AVX2 or later"
+    if precision != "fp32" and has_amx():
+        return "openvino", "this CPU has AMX, which OpenVINO uses and the native encoder doesn't"
+    return "native", f"it fuses a transformer's layers, and has kernels for {instruction_set()}"
 
 
-def _cpu_engine(request: Request, precision: str) -> Engine:
+def _on_cpu(request: Request) -> Iterator[list[Maker]]:
+    folder, backends = request.folder, [request.backend]
+    if request.backend == "auto":
+        backends = [preferred_on_cpu(folder, request.precision)[0], "openvino"]
+        if not why_unsupported(folder.spec):
+            backends.append("native")
+    if request.precision == "int8" or (request.precision == "auto" and _int8_pays(request)):
+        assert folder.int8_backend
+        yield [partial(_cpu_engine, request, folder.int8_backend, "int8")]
+    if request.precision != "int8":
+        floats = [fastest_float(), "fp32"] if request.precision == "auto" else [request.precision]
+        for backend in dict.fromkeys(backends):
+            yield [partial(_cpu_engine, request, backend, one) for one in dict.fromkeys(floats)]
+
+
+def _int8_pays(request: Request) -> bool:
+    backend = request.folder.int8_backend
+    if request.backend == "auto":  # The portable kernels are slower than OpenVINO's floats.
+        return backend == "openvino" or (backend == "native" and instruction_set() != "portable")
+    return request.backend == backend
+
+
+def _cpu_engine(request: Request, backend: str, precision: str) -> Engine:
     folder = request.folder
-    head = CpuHead(folder, precision) if folder.spec.decoder else LogitsHead(folder)
+    int8_decoder = (backend, precision) == ("native", "int8") and read_scales(folder).decoder
+    head = CpuHead(folder, precision, int8_decoder) if folder.spec.decoder else LogitsHead(folder)
     threads = "1 thread" if request.threads == 1 else f"{request.threads} threads"
-    encoder = _cpu_encoder(request, precision)
+    encoder = _cpu_encoder(request, backend, precision)
     # Python's work is mostly by the batch, and it shows beside an encoder of small images.
     batch_size = request.batch_size or (32 if folder.spec.preprocessing.size <= 64 else 8)
     return Engine(encoder, head, batch_size, f"{instruction_set()}, {threads}")
 
 
-def _cpu_encoder(request: Request, precision: str) -> Encoder:
-    if request.backend == "torch":
+def _cpu_encoder(request: Request, backend: str, precision: str) -> Encoder:
+    if backend == "native":
+        return NativeEncoder(request, precision)
+    if backend == "torch":
         from .encoders.torch import TorchCpuEncoder
 
         return TorchCpuEncoder(request, precision)

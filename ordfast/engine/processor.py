@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 
 from .. import _native
 from ..errors import BackendError
@@ -15,6 +16,16 @@ def instruction_set() -> str:
     if wanted not in available:
         raise BackendError(f"ORDFAST_ISA is {wanted}, but this CPU runs {', '.join(available)}")
     return wanted
+
+
+def has_amx() -> bool:
+    """Intel's matrix units, for bf16. Linux lists them only if programs may use them."""
+    if instruction_set() != "avx512_bf16":
+        return False
+    try:
+        return "amx_bf16" in Path("/proc/cpuinfo").read_text()
+    except OSError:
+        return False
 
 
 def fastest_float() -> str:

@@ -25,8 +25,11 @@ WEIGHTS = "weights.safetensors"
 PROBE = "probe.safetensors"
 FILES = (ENCODER, WEIGHTS, PROBE)
 FAMILIAR = "familiar.safetensors"
-INT8_FILES = ("encoder.int8.xml", "encoder.int8.bin", "probe.int8.safetensors")
-INT8_GRAPH, INT8_WEIGHTS, INT8_PROBE = INT8_FILES
+# `quantize` adds its probe, with OpenVINO's graph and weights or the native encoder's scales.
+INT8_GRAPH, INT8_WEIGHTS = "encoder.int8.xml", "encoder.int8.bin"
+INT8_SCALES = "scales.int8.safetensors"
+INT8_PROBE = "probe.int8.safetensors"
+INT8_FILES = (INT8_GRAPH, INT8_WEIGHTS, INT8_SCALES, INT8_PROBE)
 # Every name that a model may have in its folder. A new model replaces them in this order.
 OWN_FILES = (*FILES, FAMILIAR, *INT8_FILES, SPEC)
 
@@ -78,8 +81,14 @@ class ModelFolder:
             raise self.error(SPEC, f"is not valid: {one_line(error)}") from error
         if version == 1 and (later := keys_after_format_1(stored)):
             raise self.error(SPEC, f"is not valid: format version 1 has no key `{later[0]}`")
-        self.has_int8 = INT8_GRAPH in self.spec.checksums
-        self.files = FILES + INT8_FILES * self.has_int8
+        self.files: tuple[str, ...] = FILES
+        self.int8_backend: str | None = None  # The one that runs its int8 encoder.
+        if INT8_GRAPH in self.spec.checksums:
+            self.files += (INT8_GRAPH, INT8_WEIGHTS, INT8_PROBE)
+            self.int8_backend = "openvino"
+        elif INT8_SCALES in self.spec.checksums and version > 1:
+            self.files += (INT8_SCALES, INT8_PROBE)
+            self.int8_backend = "native"
         if self.spec.calibration and self.spec.calibration.familiar_limit:
             self.files += (FAMILIAR,)
         for name in self.files:

@@ -42,7 +42,7 @@ assert "CPU" in openvino.Core().available_devices
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="strace isn't installed")
-def test_grading_opens_no_connection_and_leaves_the_home_folder_empty(photos, tmp_path):
+def test_grading_opens_no_connection_and_writes_only_its_cache_in_the_home_folder(photos, tmp_path):
     (home := tmp_path / "home").mkdir()
     trace = "strace -f -qq -o trace -e trace=connect,sendto,sendmsg,execve".split()
     command = [*trace, *ORDFAST, "grade", "photos", "--device", "cpu"]
@@ -50,7 +50,7 @@ def test_grading_opens_no_connection_and_leaves_the_home_folder_empty(photos, tm
     calls = (tmp_path / "trace").read_text()
     assert "execve" in calls
     assert "AF_INET" not in calls
-    assert not list(home.iterdir())
+    assert {path.parent for path in home.rglob("*") if path.is_file()} == {home / ".cache/ordfast"}
 
 
 def test_a_home_that_cannot_be_written_is_no_obstacle(photos):

@@ -20,7 +20,7 @@ def spread_decisions(head, memory, gain=2.0):
             step_head.weight[grades] *= scale[:, None]
 
 
-def small_model(grades=("0", "1", "2", "3", "4"), head="ord2seq"):
+def small_model(grades=("0", "1", "2", "3", "4"), head="ord2seq", backbone="test_resnet"):
     import torch
 
     from ordfast.model.spec import DecoderSpec, Preprocessing
@@ -29,7 +29,7 @@ def small_model(grades=("0", "1", "2", "3", "4"), head="ord2seq"):
     torch.manual_seed(0)
     model = OrdinalModel(
         grades,
-        "test_resnet",
+        backbone,
         head=head,
         preprocessing=Preprocessing(size=48),
         decoder=DecoderSpec(2, 32, 4, 48),

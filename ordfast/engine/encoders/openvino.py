@@ -1,22 +1,25 @@
-"""The CPU's encoder: OpenVINO, imported so that its telemetry never starts."""
+"""OpenVINO's encoder for any network, imported so that its telemetry never starts."""
 
 from __future__ import annotations
 
 import functools
 import importlib
 import itertools
+import os
 import queue
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from ... import __version__, _native
 from ...errors import BackendError, OrdfastError, one_line
 from ...images import Pixels
 from ...model.folder import ENCODER, INT8_GRAPH, INT8_WEIGHTS, SPEC, ModelFolder
+from ..cache import CacheEntry
 from ..prediction import Memory
 from ..probe import ProbeError
 from ..processor import float_type
@@ -66,7 +69,7 @@ def import_openvino() -> Any:
 
 
 @functools.cache
-def int8_weight_bits() -> int:
+def int8_weight_bits() -> Literal[7, 8]:
     """8, or 7 on a CPU without VNNI, where OpenVINO's sums of two large products saturate."""
     openvino = import_openvino()
     ops, ones = openvino.opset13, np.ones((16, 16, 1, 1), np.float32)
@@ -84,23 +87,52 @@ def int8_weight_bits() -> int:
     return 8 if compiled(ones[:1])[0].min() > 15 else 7
 
 
+def _compile(request: Request, precision: str, streams: int, images: int) -> Any:
+    """From the cache, if this machine has compiled it before."""
+    openvino, folder = import_openvino(), request.folder
+    core = openvino.Core()
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32" if float_type(precision) == "fp32" else "bf16",
+        "INFERENCE_NUM_THREADS": request.threads,
+        "NUM_STREAMS": streams,
+        "ENABLE_CPU_PINNING": False,  # Other processes may share these cores.
+        "ENABLE_HYPER_THREADING": streams > 1,
+    }
+    machine = (
+        [
+            core.get_property("CPU", key)
+            for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
+        ],
+        _native.instruction_sets(),
+        os.environ.get("ONEDNN_MAX_CPU_ISA"),
+    )
+    versions = __version__, openvino.__version__
+    entry = CacheEntry("openvino", versions, machine, folder.model_id, precision, images, settings)
+    if stored := entry.read():
+        for name in _graph_files(precision):  # A damaged model is refused, with or without a cache.
+            folder.read(name)
+        with suppress(RuntimeError):
+            return core.import_model(stored, "CPU", settings)
+    model = read_graph(folder, precision, images)
+    rewrite(openvino, model, precision)
+    try:
+        compiled = core.compile_model(model, "CPU", settings)
+    except RuntimeError as error:
+        raise BackendError(f"OpenVINO can't compile the encoder: {_cause(error)}") from error
+    with suppress(RuntimeError):
+        entry.write(compiled.export_model().getbuffer())
+    return compiled
+
+
+def _graph_files(precision: str) -> tuple[str, ...]:
+    return (INT8_GRAPH, INT8_WEIGHTS) if precision == "int8" else (ENCODER,)
+
+
 class _Compiled:
     """The graph for a fixed number of images, with a request for each of its streams."""
 
     def __init__(self, request: Request, precision: str, streams: int, images: int = 1) -> None:
-        openvino, model = import_openvino(), read_graph(request.folder, precision, images)
-        rewrite(openvino, model, precision)
-        settings = {
-            "INFERENCE_PRECISION_HINT": "f32" if float_type(precision) == "fp32" else "bf16",
-            "INFERENCE_NUM_THREADS": request.threads,
-            "NUM_STREAMS": streams,
-            "ENABLE_CPU_PINNING": False,  # Other processes may share these cores.
-            "ENABLE_HYPER_THREADING": streams > 1,
-        }
-        try:
-            compiled = openvino.Core().compile_model(model, "CPU", settings)
-        except RuntimeError as error:
-            raise BackendError(f"OpenVINO can't compile the encoder: {_cause(error)}") from error
+        compiled = _compile(request, precision, streams, images)
         self._images, self._shape = images, request.folder.memory_shape
         self._idle: queue.SimpleQueue[tuple[Any, Pixels, Memory]] = queue.SimpleQueue()
         for _ in range(streams):
@@ -171,7 +203,7 @@ class OpenVinoEncoder(Encoder):
 def read_graph(folder: ModelFolder, precision: str, images: int = 1) -> Any:
     """The encoder, from the pixels of that many images to their memory."""
     openvino, size = import_openvino(), folder.spec.preprocessing.size
-    files = (INT8_GRAPH, INT8_WEIGHTS) if precision == "int8" else (ENCODER,)
+    files = _graph_files(precision)
     try:
         model = openvino.Core().read_model(*map(folder.read, files))
         model.reshape([images, size, size, 3])

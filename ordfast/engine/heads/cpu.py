@@ -11,10 +11,13 @@ from .records import folder_weights, read_records
 
 
 class CpuHead(Head):
-    def __init__(self, folder: ModelFolder, precision: str) -> None:
+    def __init__(self, folder: ModelFolder, precision: str, int8_weights: bool = False) -> None:
         self._tree = folder.tree
         self._decoder = _native.CpuDecoder(
-            folder_weights(folder), isa=instruction_set(), bf16=float_type(precision) == "bf16"
+            folder_weights(folder),
+            isa=instruction_set(),
+            bf16=float_type(precision) == "bf16",
+            int8=int8_weights,
         )
 
     def decode(self, memory: Memory, greedy: bool, threads: int = 1) -> Prediction:

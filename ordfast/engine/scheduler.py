@@ -141,8 +141,8 @@ class Scheduler:
             return False
         if batch.sealed:
             return True
-        # While the accelerator is busy, waiting costs nothing, and more may come.
-        busy = any(other.running and other.wanted == batch.wanted for other in self._batches)
+        # While the accelerator is busy, or about to be, waiting costs nothing, and more may come.
+        busy = any(other.sealed and other.wanted == batch.wanted for other in self._batches)
         return not self._waiting[batch.wanted] and not busy
 
     def _start_reading(self) -> Step:

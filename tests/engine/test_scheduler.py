@@ -5,6 +5,7 @@ import queue
 import sqlite3
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -43,12 +44,28 @@ def test_a_folder_fills_an_accelerators_batches(gpu, tmp_path):
     assert fullness(gpu) >= 0.9
 
 
-def test_separate_callers_share_batches_and_get_their_own_rows(gpu):
-    def caller(number):
-        return gpu.submit(JPEGS[number % 5]).result(WAIT).grade_index
+def test_separate_callers_share_batches_and_get_their_own_rows(gpu, monkeypatch):
+    submitted, callers, run, turn = [], set(range(64)), gpu.engine.run, threading.Lock()
 
+    def run_slower_than_the_callers(*arguments):
+        """However busy this machine is, a batch lasts until each caller has submitted again."""
+        with turn:
+            while len(submitted) - sum(gpu.engine.launches) < len(callers):
+                time.sleep(0.001)
+            return run(*arguments)
+
+    def caller(number):
+        try:
+            for _ in range(32):
+                submitted.append(future := gpu.submit(JPEGS[number % 5]))
+                assert future.result(WAIT).grade_index == number % 5
+        finally:
+            callers.remove(number)
+
+    monkeypatch.setattr(gpu.engine, "run", run_slower_than_the_callers)
+    gpu.engine.seconds = 0
     with ThreadPoolExecutor(64) as pool:
-        assert list(pool.map(caller, range(2000))) == [number % 5 for number in range(2000)]
+        list(pool.map(caller, range(64)))
     assert fullness(gpu) >= 0.9
 
 

@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := pyproject.toml setup.py CMakeLists.txt $(shell find csrc -type f)
-EXTRAS := train,int8,dicom,heic,ray,remote,dev,cuda-dev
+EXTRAS := train,int8,dicom,heic,ray,remote,serve,dev,cuda-dev
 export INPUT MODEL RIVAL
 
 .PHONY: run test lint bench bench-avx2 bench-smoke gpu-check wheels

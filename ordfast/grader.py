@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import weakref
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
 from contextlib import closing
@@ -186,7 +187,7 @@ class Grader:
             options.read(item, pixels)
         except InputError as error:
             cause = item.blame(error)
-            raise InputError(f"{item.id}: {cause}", cause.code) from error
+            raise InputError(f"{item.id}: {cause}", cause.code) from cause
         pictures = (Item(item.id, p, size=p.nbytes) for p in chain([pixels], covered(pixels)))
         parts = list(self.parts(pictures, replace(options, channels="rgb", preprocessed=True)))
         rows = [row for part in parts for row in self.row_maker.rows(part, False, "raise")]
@@ -204,6 +205,10 @@ class Grader:
     ) -> Generator[Part, None, None]:
         """The engine's predictions for `items`, in order. For ordfast's own use."""
         yield from stream.in_order(self._scheduler, items, options, may_block=may_block)
+
+    def batch_sizes(self) -> Counter[int]:
+        """How many batches of each size have run. For ordfast's own use."""
+        return self._scheduler.batch_sizes()
 
     def close(self) -> None:
         """Stop the threads and free the model, once the work that was given to it is done."""

@@ -11,7 +11,7 @@ import typer
 
 from .. import __version__
 from ..errors import OrdfastError, one_line
-from . import calibrate, compare, evaluate, explain, grade, info, quantize, report, train
+from . import calibrate, compare, evaluate, explain, grade, info, quantize, report, serve, train
 from .terminal import Interrupted, say
 
 app = typer.Typer(
@@ -29,6 +29,7 @@ app.command("calibrate")(calibrate.command)
 app.command("quantize")(quantize.command)
 app.command("report")(report.command)
 app.command("explain")(explain.command)
+app.command("serve")(serve.command)
 app.command("info")(info.command)
 
 

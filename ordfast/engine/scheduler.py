@@ -44,6 +44,7 @@ class Scheduler:
         self._batches: list[Batch] = []
         self._free_threads, self._free_slots = threads, self._slots
         self._closed = False
+        self._batch_sizes: Counter[int] = Counter()
         # A worker that waits for the accelerator takes no CPU, so those are extra.
         self._workers = [
             threading.Thread(target=self._work, args=(engine,), name="ordfast", daemon=True)
@@ -66,6 +67,10 @@ class Scheduler:
         if self._slots:
             return max(3 * self._slots * self.batch_size, 4 * self._threads)
         return self._threads * max(24, 3 * order_size)
+
+    def batch_sizes(self) -> Counter[int]:
+        with self._changed:
+            return self._batch_sizes.copy()
 
     def submit(self, order: Order) -> None:
         """Queue an order. One whose only item is a download joins the queue when that ends."""
@@ -195,6 +200,7 @@ class Scheduler:
         answered = []
         with self._changed:
             self._batches.remove(batch)
+            self._batch_sizes[batch.count] += 1
             if self._slots:
                 self._free_slots += 1
             else:

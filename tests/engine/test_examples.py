@@ -18,13 +18,16 @@ def test_the_service_orders_the_samples_and_refuses_what_is_no_image():
     client = TestClient(runpy.run_path("examples/service.py")["app"])
 
     def post(data):
-        return client.post("/grade", content=data, headers={"content-type": "image/jpeg"})
+        return client.post("/grading/grade", content=data, headers={"content-type": "image/jpeg"})
 
     files = [(ROOT / f"samples/rings-{name}.jpg").read_bytes() for name in SAMPLES]
     with ThreadPoolExecutor(5) as pool:
-        assert [reply.json()["grade_index"] for reply in pool.map(post, files)] == [0, 1, 2, 3, 4]
+        rows = [reply.json()["rows"][0] for reply in pool.map(post, files)]
+    assert [row["grade_index"] for row in rows] == [0, 1, 2, 3, 4]
+    assert all(client.get(f"/grading/{path}").is_success for path in ("", "static/page.js", "docs"))
+    assert client.get("/grading/openapi.json").json()["servers"] == [{"url": "/grading"}]
     refused = post(files[0][:999])
-    assert (refused.status_code, refused.json()["detail"]["error_code"]) == (422, "corrupt")
+    assert (refused.status_code, refused.json()["error_code"]) == (422, "corrupt")
 
 
 def test_the_pandas_column_keeps_its_index():

@@ -17,7 +17,7 @@ LAYERS = [
     "rows",
     "explaining",
     "grader api __init__",
-    "jobs archive report",
+    "jobs archive report serve",
     "train.__init__ train.recipe",
     "train.data",
     "train.assessing",

@@ -60,7 +60,7 @@ def evaluate(
 
     cases = _cases(rows, dataset, scored, plan)
     scoring = Scoring(cases, grader.spec, plan.screening, few)
-    scores = {"model_id": grader.model_id, "rule": grader.spec.rule} | scoring.scores()
+    scores: Figures = {"model_id": grader.model_id, "rule": grader.spec.rule, **scoring.scores()}
     scores |= {
         "by_subject": plan.by_subject,
         "images": len(scored),
@@ -164,8 +164,8 @@ def _warn_of(scores: Figures, grader: Grader, rows: Sequence[Row], warn: Warn) -
     spec, ends = grader.spec, scores["intervals"]
     for text in never_given(spec.grades, scores["confusion"], spec.rule):
         warn(text)
-    if text := drift_warning(sum(bool(row.unfamiliar) for row in rows), len(rows)):
-        warn(text)
+    if drift := drift_warning(sum(bool(row.unfamiliar) for row in rows), len(rows)):
+        warn(drift)
     if scores.get("screening", {}).get("source") == "refitted":
         warn(
             "the threshold was refitted to these images, so it meets its sensitivity here by "

@@ -48,7 +48,7 @@ class Ranking:
         return [[0.0, 0.0], *points[kept].round(4).tolist()]
 
     def _by_level(self, weights: Floats) -> tuple[Floats, Floats]:
-        hits = np.bincount(self._level, weights * self._positive)
+        hits = np.bincount(self._level, weights * self._positive).astype(float)
         return hits, np.bincount(self._level, weights) - hits
 
 

@@ -29,7 +29,7 @@ class LogitsHead(Head):
     def decode(self, memory: Memory, greedy: bool, threads: int = 1) -> Prediction:
         with np.errstate(all="ignore"):
             logits = self._logits(memory)
-        finite = np.isfinite(logits).all(1)
+        finite = np.asarray(np.isfinite(logits).all(1))
         values = np.where(finite[:, None], logits, 0).astype(float)
         if self._spec.head == "corn":
             grade = (np.exp(log_sigmoid(values).cumsum(1)) > 0.5).sum(1)

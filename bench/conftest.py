@@ -55,6 +55,7 @@ def pytest_configure(config):
     if len(setting.photos) < 32:
         raise pytest.UsageError(f"--photos needs 32 JPEGs, and there are {len(setting.photos)}")
     config.stash[TABLES], config.stash[FACTS] = [], output.facts_of(setting)
+    os.environ["ORDFAST_CACHE_DIR"] = str(setting.work / "engines")
     torch.set_num_threads(setting.threads)
     keep_freed_memory()  # Or page faults would slow PyTorch down, and flatter us.
 

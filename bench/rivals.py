@@ -148,7 +148,7 @@ def for_openvino(model: Path, setting: Setting, precision: str) -> Path:
         return onnx
     file = onnx.with_name(f"{onnx.stem}-int8-{digest(int8_weight_bits(), setting.own_photos)}.xml")
     if not file.exists():
-        from ordfast.train.exporting.quantisation import import_nncf
+        from ordfast.train.exporting.int8_openvino import import_nncf
 
         nncf, ov = import_nncf(), import_openvino()
         overflow = nncf.OverflowFix.ENABLE if int8_weight_bits() == 7 else nncf.OverflowFix.DISABLE

@@ -1,6 +1,7 @@
 #include "common/weights.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <numeric>
 #include <stdexcept>
@@ -18,7 +19,8 @@ std::vector<float> read(const TensorSource& tensors, const std::string& name,
                         const std::vector<int64_t>& shape) {
   const float* data = tensors(name, shape);
   const float* end = data + shape.front() * (shape.size() > 1 ? shape.back() : 1);
-  require(std::all_of(data, end, [](float value) { return std::isfinite(value); }),
+  // Counting is vectorised, and a search that stops early isn't.
+  require(std::count_if(data, end, [](float value) { return !(std::fabs(value) <= FLT_MAX); }) == 0,
           name + " holds NaN or infinity");
   return {data, end};
 }

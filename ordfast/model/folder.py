@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+import mmap
 import os
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -102,8 +104,7 @@ class ModelFolder:
 
     def read(self, name: str) -> bytes:
         data = self._read(name)
-        if hashlib.sha256(data).hexdigest() != self.spec.checksums[name]:
-            raise self.error(name, f"is damaged: it doesn't match its checksum in {SPEC}")
+        self._check(name, hashlib.sha256(data).hexdigest())
         # ONNX names a file of weights under this key, and a runtime would read whichever it names.
         if name.endswith(".onnx") and b"location" in data:
             raise self.error(name, "points to another file, and must hold its weights itself")
@@ -117,8 +118,23 @@ class ModelFolder:
 
     @cached_property
     def head_weights(self) -> Tensors:
-        tensors = self.tensors(WEIGHTS).items()
-        return {name: tensor for name, tensor in tensors if not name.startswith("encoder.")}
+        """The encoder's, which are most of the file, are only hashed."""
+        if not (self.path / WEIGHTS).is_file():
+            raise self.error(WEIGHTS, "is missing")
+        try:
+            # Opened first, so that a file which is replaced meanwhile fails the check.
+            with (
+                safetensors.safe_open(self.path / WEIGHTS, "numpy") as stored,
+                ThreadPoolExecutor(1) as pool,
+            ):
+                checked = pool.submit(self._check_in_place, WEIGHTS)
+                names = [name for name in stored.keys() if not name.startswith("encoder.")]  # noqa: SIM118
+                tensors = {name: stored.get_tensor(name) for name in names}
+                checked.result()
+        except (safetensors.SafetensorError, OSError, TypeError) as error:
+            self.read(WEIGHTS)  # It names a file that is damaged.
+            raise self.error(WEIGHTS, f"is not valid: {one_line(error)}") from error
+        return tensors
 
     @cached_property
     def memory_shape(self) -> tuple[int, int]:
@@ -169,6 +185,18 @@ class ModelFolder:
         if name not in stored or stored[name].shape != shape:
             raise self.error(SPEC, f"doesn't fit the {name} in {INT8_PROBE}")
         return {name: stored[name]}
+
+    def _check(self, name: str, checksum: str) -> None:
+        if checksum != self.spec.checksums[name]:
+            raise self.error(name, f"is damaged: it doesn't match its checksum in {SPEC}")
+
+    def _check_in_place(self, name: str) -> None:
+        """In one call, which needs the interpreter's lock only at its start."""
+        with (
+            (self.path / name).open("rb") as stream,
+            mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as mapped,
+        ):
+            self._check(name, hashlib.sha256(mapped).hexdigest())
 
     def _read(self, name: str, limit: int | None = None) -> bytes:
         path = self.path / name

@@ -6,7 +6,7 @@ SOURCES := pyproject.toml setup.py CMakeLists.txt $(shell find csrc -type f)
 EXTRAS := train,int8,dicom,heic,ray,remote,serve,dev,cuda-dev
 export INPUT MODEL RIVAL
 
-.PHONY: run test lint bench bench-avx2 bench-smoke gpu-check wheels
+.PHONY: run test lint bench bench-avx2 bench-skylake bench-smoke gpu-check wheels
 
 run: $(VENV)/.base
 	@$(BIN)/ordfast grade "$${INPUT:-samples}" --model "$${MODEL:-builtin:sharpness-v1}"
@@ -24,9 +24,9 @@ BENCH = $(BIN)/pytest bench -q --benchmark-columns=median,iqr,rounds
 bench: $(VENV)/.dev
 	$(BENCH) $${MODEL:+--model="$$MODEL"} $${RIVAL:+--rival="$$RIVAL"} $(ARGS)
 
-# As a processor without AVX-512 would run them. pytest's fault handler would undo the hiding.
-bench-avx2: $(VENV)/.dev build/hide_avx512.so
-	LD_PRELOAD="$$PWD/build/hide_avx512.so" $(BENCH) -p no:faulthandler --device=cpu \
+# As an older processor would run them. pytest's fault handler would undo the hiding.
+bench-avx2 bench-skylake: bench-%: $(VENV)/.dev build/as_%.so
+	LD_PRELOAD="$$PWD/build/as_$*.so" $(BENCH) -p no:faulthandler --device=cpu \
 		$${MODEL:+--model="$$MODEL"} $${RIVAL:+--rival="$$RIVAL"} $(ARGS)
 
 # Each benchmark once, untimed, on tiny models. A rival that fails its check is an error here.
@@ -34,9 +34,10 @@ bench-smoke: $(VENV)/.dev
 	rm -rf build/bench-smoke
 	$(BENCH) --smoke --work=build/bench-smoke --rival=$(BIN)/python $(ARGS)
 
-build/hide_avx512.so: bench/hide_avx512.c
+build/as_skylake.so: KEPT = -DKEEP_SKYLAKE
+build/as_avx2.so build/as_skylake.so: bench/hide_avx512.c
 	mkdir -p build
-	$(CC) -O2 -Wall -shared -fPIC $< -o $@
+	$(CC) -O2 -Wall $(KEPT) -shared -fPIC $< -o $@
 
 # Uses the Python that it is given, with no network and no virtual environment.
 gpu-check:

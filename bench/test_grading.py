@@ -10,6 +10,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 import ordfast
+from ordfast import _native
 from ordfast.engine.orders import Options
 from ordfast.engine.processor import float_type, instruction_set
 from ordfast.model.folder import ModelFolder
@@ -115,6 +116,28 @@ def test_stages(setting, race, name, precision):
     if "encoding ms" in row:
         rate = operations(model, settings.size) * setting.threads / row["encoding ms"] / 1e6
         row |= {"encoder GOP/s": rate, "% of the limit": 100 * rate / limit}
+
+
+@pytest.mark.long
+def test_encoder(setting, race, name, precision):
+    """The peak is the same number of multiply-adds in that precision, on registers alone."""
+    if setting.on_gpu:
+        pytest.skip("the peak is a CPU core's")
+    model = setting.model(name)
+    pixels, stored = setting.pixels(model, 8), setting.stored(OURS, model, precision)
+    spin = partial(_native.spin, isa=instruction_set(), precision=precision)
+    work = len(pixels) * operations(model, pixels.shape[1])
+    with ordfast.load(stored, device="cpu", precision=precision, threads=1) as grader:
+        entries = {
+            "the core's peak": Entry(partial(spin, rounds=round(work / spin(rounds=1)))),
+            "ordfast": Entry(
+                partial(grader.engine.encoder.encode, pixels), {"back end": grader.backend}
+            ),
+        }
+        rows = race(f"{name}, {precision}: the encoder alone on one core", entries, len(pixels))
+    for row in filter(None, rows.values()):
+        row["GOP/s"] = work / row["median ms"] / 1e6
+        row["% of the peak"] = 100 * rows["the core's peak"]["median ms"] / row["median ms"]
 
 
 def operations(model, size):

@@ -20,7 +20,8 @@ using namespace cpu;
 // Never converted, since a copy of a strided view can be of any size.
 template <class T>
 py::array_t<T> exactly(const py::handle& value, const std::string& what) {
-  require(py::array_t<T, py::array::c_style>::check_(value), what + " must be a contiguous array of its type");
+  require(py::array_t<T, py::array::c_style>::check_(value),
+          what + " must be a contiguous array of its type");
   auto array = py::reinterpret_borrow<py::array_t<T>>(value);
   require(reinterpret_cast<uintptr_t>(array.data()) % alignof(T) == 0, what + " must be aligned");
   return array;
@@ -95,16 +96,19 @@ class BoundEncoder {
   PackedLinear linear(const py::handle& owner, const char* name) {
     const py::object given = owner.attr(name);
     const Layout layout(encoder_.kernels, precision_named(field<std::string>(given, "precision")),
-                        field<int>(given, "outputs"), field<int>(given, "inputs"), field<int>(given, "slice"));
+                        field<int>(given, "outputs"), field<int>(given, "inputs"),
+                        field<int>(given, "slice"));
     const auto words = exactly<float>(given.attr("words"), name);
-    require(static_cast<size_t>(words.size()) == layout.words(), std::string(name) + " was packed for another shape");
+    require(static_cast<size_t>(words.size()) == layout.words(),
+            std::string(name) + " was packed for another shape");
     held_.push_back(words);
     PackedLinear layer(layout, words.data());
     layer.bias = floats(given, "bias");
     layer.gain = floats(given, "gain");
     layer.shift = floats(given, "shift");
     const size_t outputs = layout.outputs, inputs = layout.inputs;
-    require(layer.bias.empty() || layer.bias.size() == outputs, std::string(name) + " has a bias of another width");
+    require(layer.bias.empty() || layer.bias.size() == outputs,
+            std::string(name) + " has a bias of another width");
     require(layer.gain.size() == layer.shift.size() &&
                 (layer.gain.empty() || (layer.gain.size() == inputs && layout.precision == Precision::kInt8)),
             std::string(name) + " takes a gain and a shift for each input, in int8");
@@ -117,6 +121,11 @@ class BoundEncoder {
       records_moments_ = true;
     }
     return layer;
+  }
+
+  std::optional<PackedLinear> optional_linear(const py::handle& owner, const char* name) {
+    if (owner.attr(name).is_none()) return std::nullopt;
+    return linear(owner, name);
   }
 
   Convolution convolution(const py::handle& given) {
@@ -149,14 +158,15 @@ class BoundEncoder {
       encoder_.add<Attention>(optional_norm(block), linear(block, "qkv"), linear(block, "proj"),
                               field<int>(block, "heads"), floating_);
     } else if (kind == "ReducedAttention") {
-      ReducedAttention::Weights weights{norm(block.attr("norm")),    linear(block, "q"),  convolution(block.attr("sr")),
-                                        norm(block.attr("sr_norm")), linear(block, "kv"), linear(block, "proj")};
-      encoder_.add<ReducedAttention>(std::move(weights), field<int>(block, "pool"), field<int>(block, "heads"),
-                                     floating_);
+      ReducedAttention::Weights weights{norm(block.attr("norm")),      optional_linear(block, "q"),
+                                        convolution(block.attr("sr")), norm(block.attr("sr_norm")),
+                                        linear(block, "kv"),           optional_linear(block, "proj")};
+      encoder_.add<ReducedAttention>(std::move(weights), field<int>(block, "pool"),
+                                     field<int>(block, "heads"), floating_);
     } else if (kind == "FeedForward") {
-      encoder_.add<FeedForward>(FeedForward::Weights{optional_norm(block), linear(block, "fc1"), linear(block, "fc2"),
-                                                     floats(block, "dwconv"), field<bool>(block, "relu"),
-                                                     field<bool>(block, "gelu")});
+      encoder_.add<FeedForward>(FeedForward::Weights{optional_norm(block), linear(block, "fc1"),
+                                                     linear(block, "fc2"), floats(block, "dwconv"),
+                                                     field<bool>(block, "relu"), field<bool>(block, "gelu")});
     } else {
       throw std::invalid_argument("there is no block " + kind);
     }
@@ -179,7 +189,8 @@ void bind_encoder(py::module_ module) {
       },
       py::kw_only(), "isa"_a, "precision"_a, "rounds"_a);
   py::class_<BoundEncoder>(module, "CpuEncoder", py::module_local())
-      .def(py::init<const py::list&, int, std::array<float, 3>, std::array<float, 3>, const std::string&, bool>(),
+      .def(py::init<const py::list&, int, std::array<float, 3>, std::array<float, 3>, const std::string&,
+                    bool>(),
            "blocks"_a, py::kw_only(), "size"_a, "mean"_a, "deviation"_a, "isa"_a, "bf16"_a)
       .def_property_readonly("shape", &BoundEncoder::shape)
       .def("encode", &BoundEncoder::encode, "pixels"_a, py::kw_only(), "threads"_a = 1);

@@ -17,7 +17,8 @@ std::vector<const Kernels*> available_kernels() {
   std::vector<const Kernels*> found;
 #if defined(ORDFAST_X86)
   const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  const bool has_avx512 = has_avx2 && ORDFAST_HAS("avx512f") && ORDFAST_HAS("avx512bw") && ORDFAST_HAS("avx512vl");
+  const bool has_avx512 =
+      has_avx2 && ORDFAST_HAS("avx512f") && ORDFAST_HAS("avx512bw") && ORDFAST_HAS("avx512vl");
   const bool has_vnni = has_avx512 && ORDFAST_HAS("avx512vnni");
   if (has_vnni && ORDFAST_HAS("avx512bf16")) found.push_back(&avx512_bf16);
   if (has_vnni) found.push_back(&avx512_vnni);

@@ -61,7 +61,8 @@ void Layout::pack(const float* source, size_t stride, float* words) const {
   }
 }
 
-void PackedLinear::absorb_norm(const std::vector<float>& weight, const std::vector<float>& added, float epsilon) {
+void PackedLinear::absorb_norm(const std::vector<float>& weight, const std::vector<float>& added,
+                               float epsilon) {
   gain.resize(inputs, 1);
   shift.resize(inputs, 0);
   for (int i = 0; i < inputs; ++i) {
@@ -128,7 +129,8 @@ KeysAndValues::KeysAndValues(const Kernels& kernels, Precision precision, int to
       value_words_(ceil_div(width, kernels.panel) * kernels.panel_words(tokens, precision)) {}
 
 size_t KeysAndValues::room() const {
-  return kQueriesAtOnce * (padded(scores_) + padded(kernels_.staged_words(std::max(tokens_, width_), precision_)));
+  return kQueriesAtOnce *
+         (padded(scores_) + padded(kernels_.staged_words(std::max(tokens_, width_), precision_)));
 }
 
 void KeysAndValues::pack(Rows keys, Rows values, float* words) const {
@@ -136,10 +138,13 @@ void KeysAndValues::pack(Rows keys, Rows values, float* words) const {
   kernels_.pack(values.data, 1, values.stride, {words + key_words_, width_, tokens_, precision_});
 }
 
-void KeysAndValues::attend(const float* words, Rows queries, int count, Rows out, float* room) const {
+void KeysAndValues::attend(const float* words, Rows queries, int count, Rows out, float* room,
+                           const float* key_bias, Finish finish) const {
   const Rows scores{room, padded(scores_)};
   const auto staging = [&](int inputs) {
-    return Staging{{from(scores, kQueriesAtOnce).data, padded(kernels_.staged_words(inputs, precision_))}, inputs, precision_};
+    return Staging{{from(scores, kQueriesAtOnce).data, padded(kernels_.staged_words(inputs, precision_))},
+                   inputs,
+                   precision_};
   };
   const Packed keys{const_cast<float*>(words), scores_, width_, precision_};
   const Packed values{const_cast<float*>(words) + key_words_, width_, tokens_, precision_};
@@ -153,9 +158,9 @@ void KeysAndValues::attend(const float* words, Rows queries, int count, Rows out
       kernels_.stage(staged, rows.size(), nullptr, staging(width_));
       staged = staging(width_).out;
     }
-    kernels_.multiply({staged, rows.size(), keys, nullptr, scores, kStore});
+    kernels_.multiply({staged, rows.size(), keys, key_bias, scores, kStore});
     kernels_.softmax(scores, rows.size(), shares);
-    kernels_.multiply({shares.out, rows.size(), values, nullptr, from(out, rows.first), kStore});
+    kernels_.multiply({shares.out, rows.size(), values, nullptr, from(out, rows.first), finish});
   }
 }
 

@@ -81,8 +81,10 @@ class KeysAndValues {
   size_t words() const { return key_words_ + value_words_; }
   size_t room() const;
   void pack(Rows keys, Rows values, float* words) const;
-  // out = softmax(queries x keys^T) x values, by tiles. `out` may be `queries`.
-  void attend(const float* words, Rows queries, int count, Rows out, float* room) const;
+  // out = softmax(queries x keys^T + key_bias) x values, by tiles. `out` may be `queries`.
+  // `key_bias` is null, or has a value for each key and then any finite ones up to a whole panel.
+  void attend(const float* words, Rows queries, int count, Rows out, float* room,
+              const float* key_bias = nullptr, Finish finish = kStore) const;
 
  private:
   const Kernels& kernels_;

@@ -9,7 +9,8 @@ constexpr int kStagedRows = 96;
 
 // The widest inputs are those of a layer's last two products.
 size_t room_for_linears(const PackedLayer& layer) {
-  return std::max(layer.ffn_in.groups[0].room_for(kStagedRows), layer.ffn_out.groups[0].room_for(kStagedRows));
+  return std::max(layer.ffn_in.groups[0].room_for(kStagedRows),
+                  layer.ffn_out.groups[0].room_for(kStagedRows));
 }
 
 }  // namespace
@@ -71,9 +72,10 @@ void Pass::decode(const float* memory, int images, float* records) {
   }
 
   for (int image = 0; image < images; ++image) {
-    write_record(model_.scale, model_.splits.data(), greedy_, logits_.at(), decisions_.data(),
-                 [&](int split) { return row_of(image, split); },
-                 records + size_t{1} * image * Record(model_.scale).size);
+    write_record(
+        model_.scale, model_.splits.data(), greedy_, logits_.at(), decisions_.data(),
+        [&](int split) { return row_of(image, split); },
+        records + size_t{1} * image * Record(model_.scale).size);
   }
 }
 

@@ -89,7 +89,8 @@ void test_agreement(Shape shape, const std::vector<int>& middles, int batch, int
 // Every kind of block, with the same random weights whatever the kernels and the precision.
 class EveryBlock {
  public:
-  EveryBlock(const cpu::Kernels& kernels, cpu::Precision precision, int size, int width, int heads, int hidden)
+  EveryBlock(const cpu::Kernels& kernels, cpu::Precision precision, int size, int width, int heads,
+             int hidden)
       : encoder(kernels, size, {128, 128, 128}, {64, 64, 64}), precision_(precision) {
     using namespace cpu;
     generator.seed(1);
@@ -100,17 +101,22 @@ class EveryBlock {
       ReducedAttention::Weights weights{
           norm(width), linear(width, width),     {linear(width, kernel * kernel * width), kernel, kernel, 0},
           norm(width), linear(2 * width, width), linear(width, width)};
+      if (pool) {  // As if they were folded into kv.
+        weights.q = weights.proj = std::nullopt;
+        weights.kv = linear(heads * (2 * width + 1), width);
+      }
       encoder.add<ReducedAttention>(weights, pool, heads, floating);
     }
-    encoder.add<FeedForward>(FeedForward::Weights{norm(width), linear(hidden, width), linear(width, hidden, 64),
-                                                  noise(10 * hidden, 0.3f), false, true});
+    encoder.add<FeedForward>(FeedForward::Weights{norm(width), linear(hidden, width),
+                                                  linear(width, hidden, 64), noise(10 * hidden, 0.3f), false,
+                                                  true});
     encoder.add<PatchEmbed>(Convolution{linear(width, 9 * width), 3, 2, 1});
     encoder.add<PositionEmbedding>(noise((encoder.output().tokens() + 2) * width, 1));
     const PackedLinear qkv = linear(3 * width, width);
     encoder.add<Attention>(norm(width), qkv, linear(width, width), heads, floating);
     for (const bool gelu : {false, true}) {
-      encoder.add<FeedForward>(
-          FeedForward::Weights{norm(width), linear(hidden, width), linear(width, hidden, 64), {}, !gelu, gelu});
+      encoder.add<FeedForward>(FeedForward::Weights{
+          norm(width), linear(hidden, width), linear(width, hidden, 64), {}, !gelu, gelu});
     }
     encoder.add<DropPrefix>();
     encoder.add<Projection>(linear(7, width));
@@ -145,9 +151,11 @@ class EveryBlock {
 
 void test_encoder(int size, int width, int heads, int hidden) {
   using cpu::Precision;
-  const auto expected = EveryBlock(cpu::find_kernels("portable"), Precision::kFp32, size, width, heads, hidden).encode(2, 1);
+  const auto expected =
+      EveryBlock(cpu::find_kernels("portable"), Precision::kFp32, size, width, heads, hidden).encode(2, 1);
   for (const cpu::Kernels* kernels : cpu::available_kernels()) {
-    for (const auto& [precision, limit] : {std::pair{Precision::kFp32, 1e-5}, {Precision::kBf16, 0.02}, {Precision::kInt8, 0.06}}) {
+    for (const auto& [precision, limit] :
+         {std::pair{Precision::kFp32, 1e-5}, {Precision::kBf16, 0.02}, {Precision::kInt8, 0.06}}) {
       const EveryBlock model(*kernels, precision, size, width, heads, hidden);
       const auto together = model.encode(2, 1), alone = model.encode(1, 3);
       EXPECT(std::equal(alone.begin(), alone.end(), together.begin()));

@@ -27,7 +27,9 @@ class Case:
     blocks: Callable  # The twin's weights to its native blocks.
 
 
-def pvt_block(part, side, width, heads=1, reduction=1, linear=False, ratio=4):
+def pvt_block(part, side, width, heads=1, reduction=1, linear=False, ratio=4, folded=False):
+    keys = 1 if folded else 1000
+
     def module():
         norm = functools.partial(nn.LayerNorm, eps=1e-6)
         return pvt_v2.Block(width, heads, ratio, reduction, linear, qkv_bias=True, norm_layer=norm)
@@ -40,7 +42,11 @@ def pvt_block(part, side, width, heads=1, reduction=1, linear=False, ratio=4):
 
     if part == "attention":
         return Case(
-            side, width, module, attention, lambda w: [networks.pvt_attention(w, heads, linear)]
+            side,
+            width,
+            module,
+            attention,
+            lambda w: [networks.pvt_attention(w, heads, keys, linear)],
         )
     return Case(side, width, module, feed_forward, lambda w: [networks.pvt_feed_forward(w, linear)])
 
@@ -88,7 +94,9 @@ def patch_embed(side, width, outputs, kernel, stride):
 CASES = {
     "patches": patch_embed(19, 21, 67, 7, 4),
     "patches-of-many-inputs": patch_embed(8, 130, 40, 3, 2),
-    "reduced-attention": pvt_block("attention", 14, 64, reduction=2),
+    "reduced-attention": pvt_block("attention", 14, 128, heads=2, reduction=2),
+    "folded-attention": pvt_block("attention", 14, 64, reduction=2, folded=True),
+    "folded-attention-odd": pvt_block("attention", 17, 57, heads=3, reduction=2, folded=True),
     "reduced-attention-odd": pvt_block("attention", 19, 57, heads=3, reduction=4),
     "reduced-attention-many-keys": pvt_block("attention", 23, 40, heads=2, reduction=2),
     "pooled-attention": pvt_block("attention", 11, 42, heads=2, linear=True),

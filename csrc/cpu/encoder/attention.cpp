@@ -4,6 +4,7 @@ namespace ordfast::cpu {
 namespace {
 
 constexpr int kQueriesInATile = 102;
+constexpr int kFoldedQueries = 48;  // With no weights to read, they can stay in the first level of cache.
 
 void require_heads(int heads, int channels, int keys) {
   require(1 <= heads && channels % heads == 0,
@@ -40,7 +41,8 @@ void Attention::run(Run& run) const {
     float* words = run.room(member);
     head.pack(from(queries, 0, in.channels), from(queries, 0, 2 * in.channels), words);
     const Range part = part_of(tokens, parts, task % parts);
-    head.attend(words, from(queries, part.first), part.size(), from(queries, part.first), words + head.words());
+    head.attend(words, from(queries, part.first), part.size(), from(queries, part.first),
+                words + head.words());
   });
   run.linear(proj_, qkv, rows, run.x, kAdd);
 }
@@ -53,13 +55,18 @@ ReducedAttention::ReducedAttention(Grid in, Weights weights, int pool, int heads
       floating_(floating),
       pooled_(pool ? checked_grid(in.prefix, pool, pool, in.channels) : in),
       reduced_(weights_.sr.grid_after(pooled_)) {
-  weights_.q = after_norm(weights_.norm, std::move(weights_.q));
+  weights_.norm.require_width(in.channels);
   weights_.sr_norm.require_width(in.channels);
   require_shape(weights_.sr.linear, in.channels, weights_.sr.linear.inputs, "sr");
-  require_shape(weights_.q, in.channels, in.channels, "q");
-  require_shape(weights_.kv, 2 * in.channels, in.channels, "kv");
-  require_shape(weights_.proj, in.channels, in.channels, "proj");
   require_heads(heads, in.channels, reduced_.tokens());
+  require(weights_.q.has_value() == weights_.proj.has_value(),
+          "q and proj are both folded into kv, or neither");
+  require_shape(weights_.kv, folded() ? heads * (int64_t{2} * in.channels + 1) : 2 * in.channels, in.channels,
+                "kv");
+  if (folded()) return;
+  weights_.q = after_norm(weights_.norm, std::move(*weights_.q));
+  require_shape(*weights_.q, in.channels, in.channels, "q");
+  require_shape(*weights_.proj, in.channels, in.channels, "proj");
 }
 
 // As torch's AdaptiveAvgPool2d.
@@ -77,7 +84,8 @@ Rows ReducedAttention::average(Run& run) const {
     std::fill_n(mean, in.channels, 0.0f);
     for (int y = ys.first; y < ys.end; ++y) {
       for (int x = xs.first; x < xs.end; ++x) {
-        run.kernels.add_scaled(mean, from(image, y * in.width + x).data, 1.0f / (ys.size() * xs.size()), in.channels);
+        run.kernels.add_scaled(mean, from(image, y * in.width + x).data, 1.0f / (ys.size() * xs.size()),
+                               in.channels);
       }
     }
   });
@@ -92,7 +100,7 @@ Rows ReducedAttention::keys_and_values(Run& run) const {
   } else {
     weights_.sr.apply(run, in, run.x, run.images, reduced, &weights_.norm);
   }
-  const Rows kv = run.work.wide.reserve_rows(rows, 2 * in.channels);
+  const Rows kv = run.work.wide.reserve_rows(rows, weights_.kv.outputs);
   const auto fetch = [&](Range tile, Rows spare) {
     weights_.sr_norm.apply(run.kernels, from(reduced, tile.first), spare, tile.size());
     if (pool_) run.kernels.gelu(spare, tile.size(), {spare, in.channels, Precision::kFp32});
@@ -103,34 +111,49 @@ Rows ReducedAttention::keys_and_values(Run& run) const {
 }
 
 void ReducedAttention::run(Run& run) const {
-  const int tokens = in.tokens(), size = in.channels / heads_;
+  const int tokens = in.tokens(), keys = reduced_.tokens(),
+            size = folded() ? in.channels : in.channels / heads_;
   const Rows kv = keys_and_values(run);
 
-  const KeysAndValues head(run.kernels, floating_, reduced_.tokens(), size);
-  float* const packed = run.work.packed.reserve(head.words() * run.images * heads_);
-  run.team.for_each(run.images * heads_, [&](int index, int) {
-    const Rows keys = from(kv, index / heads_ * reduced_.tokens(), index % heads_ * size);
-    head.pack(keys, from(keys, 0, in.channels), packed + index * head.words());
+  const KeysAndValues head(run.kernels, floating_, keys, size);
+  const size_t biases = folded() ? round_up(keys, kSliceStep) : 0, words = head.words() + biases;
+  float* const packed = run.work.packed.reserve(words * run.images * heads_);
+  run.team.for_each(run.images * heads_, [&](int task, int) {
+    const Rows image = from(kv, task / heads_ * keys);
+    const int index = task % heads_;
+    head.pack(from(image, 0, index * size), from(image, 0, (heads_ + index) * size), packed + task * words);
+    float* const bias = packed + task * words + head.words();
+    for (int key = 0; key < static_cast<int>(biases); ++key) {
+      bias[key] = key < keys ? from(image, key).data[2 * heads_ * size + index] : 0;
+    }
   });
 
   // A tile of queries goes all the way back to the residual while it is in the cache.
-  const int most = std::clamp(ceil_div(run.images * tokens, run.team.size()), 12, kQueriesInATile);
+  const int most = std::clamp(ceil_div(run.images * tokens, run.team.size()), 12,
+                              folded() ? kFoldedQueries : kQueriesInATile);
   const int tiles = run.tiles_for(tokens, most), height = ceil_div(tokens, tiles);
   const size_t stride = padded(in.channels);
-  run.reserve_rooms(height * stride +
-                    std::max({head.room(), weights_.q.room_for(height), weights_.proj.room_for(height)}));
+  run.reserve_rooms(height * stride + std::max({head.room(), folded() ? 0 : weights_.q->room_for(height),
+                                                folded() ? 0 : weights_.proj->room_for(height)}));
   run.team.for_each(run.images * tiles, [&](int task, int member) {
     const int image = task / tiles;
     const Range tile = part_of(tokens, tiles, task % tiles), all{0, in.channels};
-    const size_t first = size_t{1} * image * tokens + tile.first;
-    const Rows queries{run.room(member), stride};
-    float* room = from(queries, height).data;
-    weights_.q.apply(from(run.x, first), tile.size(), all, queries, kStore, room);
-    for (int index = 0; index < heads_; ++index) {
-      const Rows part = from(queries, 0, index * size);
-      head.attend(packed + (image * heads_ + index) * head.words(), part, tile.size(), part, room);
+    const Rows x = from(run.x, size_t{1} * image * tokens + tile.first), queries{run.room(member), stride};
+    float* const room = from(queries, height).data;
+    const float* own = packed + image * heads_ * words;
+    if (folded()) {
+      weights_.norm.apply(run.kernels, x, queries, tile.size());
+      for (int index = 0; index < heads_; ++index, own += words) {
+        head.attend(own, queries, tile.size(), x, room, own + head.words(), kAdd);
+      }
+      return;
     }
-    weights_.proj.apply(queries, tile.size(), all, from(run.x, first), kAdd, room);
+    weights_.q->apply(x, tile.size(), all, queries, kStore, room);
+    for (int index = 0; index < heads_; ++index, own += words) {
+      const Rows part = from(queries, 0, index * size);
+      head.attend(own, part, tile.size(), part, room);
+    }
+    weights_.proj->apply(queries, tile.size(), all, x, kAdd, room);
   });
 }
 

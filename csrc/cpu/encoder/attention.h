@@ -21,14 +21,19 @@ class Attention : public Block {
 
 // PVTv2's, whose keys come from a smaller grid: a strided convolution `sr` of the tokens, or, with
 // `pool`, GELU of a pointwise one of their averages over a `pool` x `pool` grid.
+//
+// With few keys and heads, it is less work to put the keys through `q` and the values through `proj`
+// than every token. Those two are then absent, and `kv` gives each head's key and then each head's
+// value, all as wide as a token, and last what each head's key adds to its scores.
 class ReducedAttention : public Block {
  public:
   struct Weights {
     LayerNorm norm;
-    PackedLinear q;
+    std::optional<PackedLinear> q;
     Convolution sr;
     LayerNorm sr_norm;
-    PackedLinear kv, proj;
+    PackedLinear kv;
+    std::optional<PackedLinear> proj;
   };
 
   ReducedAttention(Grid in, Weights weights, int pool, int heads, Precision floating);
@@ -36,6 +41,7 @@ class ReducedAttention : public Block {
 
  private:
   Rows keys_and_values(Run& run) const;
+  bool folded() const { return !weights_.q; }
   Rows average(Run& run) const;
 
   Weights weights_;

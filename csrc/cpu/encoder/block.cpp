@@ -12,14 +12,16 @@ Grid checked_grid(int64_t prefix, int64_t height, int64_t width, int64_t channel
   require(1 <= std::min(height, width) && std::max(height, width) <= 4096 && 0 <= prefix && prefix <= 4096,
           "a grid of tokens has sides of 1 to 4096, not " + std::to_string(height));
   require(1 <= channels && channels <= 16384, "a token has 1 to 16384 channels");
-  require((prefix + height * width) * channels <= 1 << 28, "an image has at most 2^28 activations in a layer");
-  return {static_cast<int>(prefix), static_cast<int>(height), static_cast<int>(width), static_cast<int>(channels)};
+  require((prefix + height * width) * channels <= 1 << 28,
+          "an image has at most 2^28 activations in a layer");
+  return {static_cast<int>(prefix), static_cast<int>(height), static_cast<int>(width),
+          static_cast<int>(channels)};
 }
 
 void require_shape(const PackedLinear& linear, int64_t outputs, int64_t inputs, const std::string& name) {
   require(linear.outputs == outputs && linear.inputs == inputs,
-          name + " must be of shape (" + std::to_string(outputs) + ", " + std::to_string(inputs) + "), not (" +
-              std::to_string(linear.outputs) + ", " + std::to_string(linear.inputs) + ")");
+          name + " must be of shape (" + std::to_string(outputs) + ", " + std::to_string(inputs) +
+              "), not (" + std::to_string(linear.outputs) + ", " + std::to_string(linear.inputs) + ")");
 }
 
 void LayerNorm::require_width(int width) const {

@@ -31,7 +31,8 @@ void Convolution::apply(Run& run, Grid in, Rows tokens, int images, Rows out, co
         if (norm) {
           norm->apply(run.kernels, line, to, xs.size());
         } else {
-          for (int x = 0; x < xs.size(); x += joined) std::copy_n(from(line, x).data, joined * channels, from(to, x).data);
+          for (int x = 0; x < xs.size(); x += joined)
+            std::copy_n(from(line, x).data, joined * channels, from(to, x).data);
         }
       }
     }

@@ -54,7 +54,9 @@ class DropPrefix : public Block {
 
 class Normalise : public Block {
  public:
-  Normalise(Grid in, LayerNorm norm) : Block(in, in), norm_(std::move(norm)) { norm_.require_width(in.channels); }
+  Normalise(Grid in, LayerNorm norm) : Block(in, in), norm_(std::move(norm)) {
+    norm_.require_width(in.channels);
+  }
   void run(Run& run) const override { run.normalise(norm_, run.x, run.x, run.images * in.tokens()); }
 
  private:

@@ -40,7 +40,8 @@ void Encoder::read_pixels(Run& run, const uint8_t* pixels) const {
 // Each image goes alone through the blocks before `first_together`, and all go through the rest.
 void Encoder::encode_group(Run& run, const uint8_t* pixels, int images, size_t first_together) const {
   const Grid joint = first_together < blocks_.size() ? blocks_[first_together]->in : output();
-  const Rows waiting = images > 1 ? run.work.waiting.reserve_rows(images * joint.tokens(), joint.channels) : Rows{};
+  const Rows waiting =
+      images > 1 ? run.work.waiting.reserve_rows(images * joint.tokens(), joint.channels) : Rows{};
   for (size_t image = 0; image < static_cast<size_t>(images); ++image) {
     read_pixels(run, pixels + image * 3 * input.tokens());
     for (size_t index = 0; index < first_together; ++index) blocks_[index]->run(run);

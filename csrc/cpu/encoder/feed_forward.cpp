@@ -29,7 +29,8 @@ FeedForward::FeedForward(Grid in, Weights weights)
   require(in.prefix == 0 && weights_.gelu, "dwconv takes no prefix tokens, and is followed by GELU");
   const Rows taps = taps_.reserve_rows(10, hidden);
   std::fill_n(taps.data, 10 * taps.stride, 0.0f);
-  for (int tap = 0; tap < 10; ++tap) std::copy_n(&weights_.dwconv[tap * hidden], hidden, from(taps, tap).data);
+  for (int tap = 0; tap < 10; ++tap)
+    std::copy_n(&weights_.dwconv[tap * hidden], hidden, from(taps, tap).data);
 }
 
 // Always a copy, since the residual changes x while other slices still read it.
@@ -49,7 +50,8 @@ void FeedForward::through_slice(const Job& job, int slice, Range lines, Rows out
   const PackedLinear& fc2 = weights_.fc2;
   const Rows hidden{room, job.stride};
   const bool in_place = fc2.precision == Precision::kFp32;
-  const Staging staging = fc2.staging(slice, in_place ? hidden : Rows{from(hidden, job.band).data, padded(fc2.staged_slice())});
+  const Staging staging =
+      fc2.staging(slice, in_place ? hidden : Rows{from(hidden, job.band).data, padded(fc2.staged_slice())});
   const int bands = ceil_div(lines.size(), job.band);
   for (int band = 0; band < bands; ++band) {
     const Range part = part_of(lines.size(), bands, band);
@@ -89,7 +91,9 @@ void FeedForward::convolve_slice(const Job& job, int slice, Range lines, Rows ou
     for (int line = first; line < end; ++line) {
       job.kernels.depthwise_gelu({{has_above(line) ? line_at(line - 1) : nullptr, line_at(line),
                                    has_below(line) ? line_at(line + 1) : nullptr},
-                                  job.stride, line_, taps},
+                                  job.stride,
+                                  line_,
+                                  taps},
                                  weights_.fc2.staging(slice, from(staged, (line - first) * line_)));
     }
     weights_.fc2.multiply_slice(slice, staged, (end - first) * line_, {0, in.channels},
@@ -100,13 +104,15 @@ void FeedForward::convolve_slice(const Job& job, int slice, Range lines, Rows ou
 void FeedForward::run(Run& run) const {
   const int rows = run.images * in.tokens(), lines = rows / line_, slices = weights_.fc2.slices();
   const int members = run.team.size();
-  const Job job{run.kernels, stage_input(run), std::max(2, kTokensInABand / line_), padded(weights_.fc2.slice)};
+  const Job job{run.kernels, stage_input(run), std::max(2, kTokensInABand / line_),
+                padded(weights_.fc2.slice)};
   run.reserve_rooms((convolves_ ? 3 : 2) * (job.band + 2) * line_ * job.stride);
 
   const int fewest_lines = std::max(convolves_ ? 12 : 1, kFewestTokensAlone / line_);
   if (members == 1 || slices == 1 || lines >= members * fewest_lines) {
     run.team.share(lines, [&](Range part, int member) {
-      for (int slice = 0; slice < slices; ++slice) through_slice(job, slice, part, run.x, kAdd, run.room(member));
+      for (int slice = 0; slice < slices; ++slice)
+        through_slice(job, slice, part, run.x, kAdd, run.room(member));
     });
     return;
   }
@@ -116,8 +122,8 @@ void FeedForward::run(Run& run) const {
   const Rows sums = run.work.wide.reserve_rows(size_t{1} * slices * rows, in.channels);
   run.team.for_each(slices * parts, [&](int task, int member) {
     const int slice = task / parts;
-    through_slice(job, slice, part_of(lines, parts, task % parts), from(sums, size_t{1} * slice * rows), kStore,
-                  run.room(member));
+    through_slice(job, slice, part_of(lines, parts, task % parts), from(sums, size_t{1} * slice * rows),
+                  kStore, run.room(member));
   });
   run.team.share(rows, [&](Range part, int) {
     for (int row = part.first; row < part.end; ++row) {

@@ -30,7 +30,8 @@ ORDFAST_INLINE void store_staged_bf16(void* row, int i, Floats values, [[maybe_u
 // A row as pairs, with a zero after an odd count. `words` has room for whole vectors.
 void to_bf16(const float* row, int count, uint32_t* words) {
 #if ORDFAST_BF16
-  each_vector(count, [&](int i, int lanes) { store_staged_bf16(words, i, load_first(row + i, lanes), lanes); });
+  each_vector(count,
+              [&](int i, int lanes) { store_staged_bf16(words, i, load_first(row + i, lanes), lanes); });
 #else
   for (int i = 0; i + 1 < count; i += 2) words[i / 2] = bf16_pair(row[i], row[i + 1]);
   if (count % 2 == 1) words[count / 2] = bf16_pair(row[count - 1], 0.0f);

@@ -52,7 +52,7 @@ template <Precision kPrecision>
 void gelu_in(Rows in, int rows, const Staging& to) {
   for (int first = 0; first < rows; first += 4) {
     const InStep<4> four(in, first, rows);
-    stage_rows<kPrecision, 4>(to, first, rows, [&](int i, int lanes, Floats (&values)[4]) ORDFAST_FUSED {
+    stage_rows<kPrecision, 4>(to, first, rows, [&](int i, int lanes, Floats(&values)[4]) ORDFAST_FUSED {
       four.read(i, lanes, values);
       apply_gelu<kPrecision == Precision::kFp32>(values);
     });
@@ -65,26 +65,28 @@ void gelu(Rows in, int rows, const Staging& to) { ORDFAST_FOR_PRECISION(to, gelu
 template <Precision kPrecision, int kCount>
 void depthwise_places(const Depthwise line, int x, const Staging& to) {
   const bool has_left = x > 0, has_right = x + kCount < line.width;
-  stage_rows<kPrecision, kCount>(to, x, x + kCount, [&](int channel, int, Floats (&sums)[kCount]) ORDFAST_FUSED {
-    const float* weights = line.weights.data + channel;
-    each<kCount>([&](int i) ORDFAST_FUSED { sums[i] = load(weights + 9 * line.weights.stride); });
-    each<3>([&](int dy) ORDFAST_FUSED {
-      if (!line.lines[dy]) return;
-      const float* in = line.lines[dy] + x * line.stride + channel;
-      Floats taps[3];
-      each<3>([&](int dx) ORDFAST_FUSED { taps[dx] = load(weights + (3 * dy + dx) * line.weights.stride); });
-      if (has_left) sums[0] += load(in - line.stride) * taps[0];
-      each<kCount>([&](int i) ORDFAST_FUSED {
-        Floats value = load(in + i * line.stride);
-        keep_in_register(value);
-        if (i + 1 < kCount) sums[i + 1] += value * taps[0];
-        sums[i] += value * taps[1];
-        if (i > 0) sums[i - 1] += value * taps[2];
+  stage_rows<kPrecision, kCount>(
+      to, x, x + kCount, [&](int channel, int, Floats(&sums)[kCount]) ORDFAST_FUSED {
+        const float* weights = line.weights.data + channel;
+        each<kCount>([&](int i) ORDFAST_FUSED { sums[i] = load(weights + 9 * line.weights.stride); });
+        each<3>([&](int dy) ORDFAST_FUSED {
+          if (!line.lines[dy]) return;
+          const float* in = line.lines[dy] + x * line.stride + channel;
+          Floats taps[3];
+          each<3>([&](int dx)
+                      ORDFAST_FUSED { taps[dx] = load(weights + (3 * dy + dx) * line.weights.stride); });
+          if (has_left) sums[0] += load(in - line.stride) * taps[0];
+          each<kCount>([&](int i) ORDFAST_FUSED {
+            Floats value = load(in + i * line.stride);
+            keep_in_register(value);
+            if (i + 1 < kCount) sums[i + 1] += value * taps[0];
+            sums[i] += value * taps[1];
+            if (i > 0) sums[i - 1] += value * taps[2];
+          });
+          if (has_right) sums[kCount - 1] += load(in + kCount * line.stride) * taps[2];
+        });
+        apply_gelu<kPrecision == Precision::kFp32>(sums);
       });
-      if (has_right) sums[kCount - 1] += load(in + kCount * line.stride) * taps[2];
-    });
-    apply_gelu<kPrecision == Precision::kFp32>(sums);
-  });
 }
 
 template <Precision kPrecision>
@@ -99,7 +101,9 @@ void depthwise_line(const Depthwise& line, const Staging& to) {
   }
 }
 
-void depthwise_gelu(const Depthwise& line, const Staging& to) { ORDFAST_FOR_PRECISION(to, depthwise_line, line, to); }
+void depthwise_gelu(const Depthwise& line, const Staging& to) {
+  ORDFAST_FOR_PRECISION(to, depthwise_line, line, to);
+}
 
 }  // namespace
 }  // namespace ordfast::cpu

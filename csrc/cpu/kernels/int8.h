@@ -97,7 +97,9 @@ ORDFAST_INLINE Ints squared_norms(const float* values, int inputs) {
 }
 
 // For four rows. The step of a row that isn't finite is NaN or infinite, and so is its product.
-ORDFAST_INLINE FourFloats steps_for(const Ints (&sizes)[4]) { return largest_of(sizes) * (1.0f / 127) + 1e-18f; }
+ORDFAST_INLINE FourFloats steps_for(const Ints (&sizes)[4]) {
+  return largest_of(sizes) * (1.0f / 127) + 1e-18f;
+}
 
 ORDFAST_INLINE FourFloats within_norm(FourFloats steps, const Ints (&squares)[4], float most_norm) {
   FourFloats needed = largest_of(squares);
@@ -112,19 +114,22 @@ ORDFAST_INLINE void to_bytes(const float* values, int inputs, float scale, uint3
   for (int i = 0; i < whole_runs(inputs); i += 4 * kLanes) {
     const auto part = [&](int v) ORDFAST_FUSED { return load(values + i + v * kLanes) * scale; };
 #if ORDFAST_BITS == 512
-    const __m512i mixed = _mm512_packs_epi16(_mm512_packs_epi32(_mm512_cvtps_epi32(part(0)), _mm512_cvtps_epi32(part(1))),
-                                             _mm512_packs_epi32(_mm512_cvtps_epi32(part(2)), _mm512_cvtps_epi32(part(3))));
+    const __m512i mixed =
+        _mm512_packs_epi16(_mm512_packs_epi32(_mm512_cvtps_epi32(part(0)), _mm512_cvtps_epi32(part(1))),
+                           _mm512_packs_epi32(_mm512_cvtps_epi32(part(2)), _mm512_cvtps_epi32(part(3))));
     const auto order = bits_as<__m512i>(Ints{0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15});
     store(bytes + i, bits_as<Words>(_mm512_permutexvar_epi32(order, mixed)) ^ flip);
 #elif ORDFAST_BITS == 256
-    const __m256i mixed = _mm256_packs_epi16(_mm256_packs_epi32(_mm256_cvtps_epi32(part(0)), _mm256_cvtps_epi32(part(1))),
-                                             _mm256_packs_epi32(_mm256_cvtps_epi32(part(2)), _mm256_cvtps_epi32(part(3))));
+    const __m256i mixed =
+        _mm256_packs_epi16(_mm256_packs_epi32(_mm256_cvtps_epi32(part(0)), _mm256_cvtps_epi32(part(1))),
+                           _mm256_packs_epi32(_mm256_cvtps_epi32(part(2)), _mm256_cvtps_epi32(part(3))));
     const auto order = bits_as<__m256i>(Ints{0, 4, 1, 5, 2, 6, 3, 7});
     store(bytes + i, bits_as<Words>(_mm256_permutevar8x32_epi32(mixed, order)) ^ flip);
 #else
     using Bytes = uint8_t __attribute__((vector_size(kLanes)));
     each<4>([&](int v) ORDFAST_FUSED {
-      store(bytes + i + v * kLanes, __builtin_convertvector(bits_as<Words>(part(v) + kRounder) ^ flip, Bytes));
+      store(bytes + i + v * kLanes,
+            __builtin_convertvector(bits_as<Words>(part(v) + kRounder) ^ flip, Bytes));
     });
 #endif
   }

@@ -44,7 +44,7 @@ ORDFAST_INLINE void sum_floats(const Tile& tile, int inputs, Floats (&sums)[kRow
     each<kVectors>([&](int v) ORDFAST_FUSED {
       weights[v] = load<Words>(words + v * kLanes);
       keep_in_register(weights[v]);
-      if (ORDFAST_BITS == 512) __builtin_prefetch(words + v * kLanes + 512);
+      if (v * kLanes % 16 == 0) __builtin_prefetch(words + v * kLanes + 8 * kPanel);
     });
     each<kRows * kVectors>([&](int i) ORDFAST_FUSED {
       const int r = i / kVectors, v = i % kVectors;
@@ -124,7 +124,8 @@ __attribute__((noinline)) void multiply_tile(const Product& product, const Tile&
   {
     const float* row = tile.out;
     _Pragma("GCC unroll 1") for (int r = 0; r < kRows; ++r, row += product.out.stride) {
-      each<(kVectors * kLanes + 15) / 16>([&](int line) ORDFAST_FUSED { __builtin_prefetch(row + 16 * line, 1); });
+      each<(kVectors * kLanes + 15) / 16>([&](int line)
+                                              ORDFAST_FUSED { __builtin_prefetch(row + 16 * line, 1); });
     }
   }
   Floats sums[kRows][kVectors];
@@ -152,8 +153,10 @@ __attribute__((noinline)) void multiply_tile(const Product& product, const Tile&
       visit(sums[i / kVectors][i % kVectors], out + i / kVectors * stride + i % kVectors * kLanes);
     });
   };
-  if (finish.add) each_sum([&](Floats& value, const float* at) ORDFAST_FUSED { value += load_first(at, lanes); });
-  if (finish.relu) each_sum([](Floats& value, const float*) ORDFAST_FUSED { value = larger(Floats{}, value); });
+  if (finish.add)
+    each_sum([&](Floats& value, const float* at) ORDFAST_FUSED { value += load_first(at, lanes); });
+  if (finish.relu)
+    each_sum([](Floats& value, const float*) ORDFAST_FUSED { value = larger(Floats{}, value); });
   each_sum([&](Floats value, float* at) ORDFAST_FUSED { store_first(at, value, lanes); });
 }
 
@@ -168,7 +171,8 @@ ORDFAST_INLINE void multiply_rows(const Product& product, const Tile& tile, int 
 template <Precision kPrecision>
 void multiply_in(const Product& product) {
   alignas(64) static constexpr float kNoBias[kPanel] = {};
-  constexpr int kGroupLines = ((kStepsInAGroup<kPrecision> + (kPrecision == Precision::kInt8 && kSumsIn16Bits)) * kPanel + 15) / 16;
+  constexpr int kGroupLines =
+      ((kStepsInAGroup<kPrecision> + (kPrecision == Precision::kInt8 && kSumsIn16Bits)) * kPanel + 15) / 16;
   const size_t words = panel_words(product.matrix.inputs, kPrecision);
   // Tiles of even height: a last one of one or two rows would wait on its own sums.
   const int tiles = (product.rows + kTileRows - 1) / kTileRows;
@@ -179,7 +183,8 @@ void multiply_in(const Product& product) {
   tile.share = (kGroupLines + tiles - 1) / tiles * 16;
   for (int column = 0; column < product.matrix.outputs;) {
     const bool whole = column / kPanel < product.matrix.outputs / kPanel;
-    tile.words = static_cast<const uint32_t*>(product.matrix.words) + column / kPanel * words + column % kPanel;
+    tile.words =
+        static_cast<const uint32_t*>(product.matrix.words) + column / kPanel * words + column % kPanel;
     tile.next = tile.words + (tiles > 1 ? words : 1024);
     tile.bias = product.bias ? product.bias + column : kNoBias;
     tile.lanes = product.matrix.outputs - column;

@@ -12,7 +12,10 @@ void measure(Rows in, int rows, int count, float epsilon, Standard* standards) {
     const InStep<4> four(in, first, rows);
     Floats totals[4] = {}, squares[4] = {};
     each_vector(count, [&](int i, int lanes) ORDFAST_FUSED {
-      each<4>([&](int r) ORDFAST_FUSED { totals[r] += load_first(four.at[r] + i, lanes); });
+      each<4>([&](int r) ORDFAST_FUSED {
+        totals[r] += load_first(four.at[r] + i, lanes);
+        __builtin_prefetch(four.at[r] + i + 8 * in.stride);  // A large grid has left the core's caches.
+      });
     });
     const FourFloats means = sums_of(totals) * share;
     each_vector(count, [&](int i, int lanes) ORDFAST_FUSED {
@@ -34,9 +37,10 @@ void stage_in(Rows in, int rows, const Standard* standards, const Staging& to) {
     const InStep<4> four(in, first, rows);
     Standard own[4] = {};
     if (standards) each<4>([&](int r) ORDFAST_FUSED { own[r] = standards[smaller(first + r, rows - 1)]; });
-    stage_rows<kPrecision, 4>(to, first, rows, [&](int i, int lanes, Floats (&values)[4]) ORDFAST_FUSED {
+    stage_rows<kPrecision, 4>(to, first, rows, [&](int i, int lanes, Floats(&values)[4]) ORDFAST_FUSED {
       four.read(i, lanes, values);
-      if (standards) each<4>([&](int r) ORDFAST_FUSED { values[r] = (values[r] - own[r].mean) * own[r].scale; });
+      if (standards)
+        each<4>([&](int r) ORDFAST_FUSED { values[r] = (values[r] - own[r].mean) * own[r].scale; });
     });
   }
 }
@@ -87,7 +91,7 @@ void softmax_in(Rows in, int rows, const Staging& to) {
       });
     });
     const FourFloats scales = 1 / sums_of(totals);
-    stage_rows<kPrecision, 4>(to, first, rows, [&](int i, int lanes, Floats (&shares)[4]) ORDFAST_FUSED {
+    stage_rows<kPrecision, 4>(to, first, rows, [&](int i, int lanes, Floats(&shares)[4]) ORDFAST_FUSED {
       four.read(i, lanes, shares);
       each<4>([&](int r) ORDFAST_FUSED { shares[r] *= scales[r]; });
     });
@@ -95,12 +99,14 @@ void softmax_in(Rows in, int rows, const Staging& to) {
 }
 
 void softmax(Rows in, int rows, const Staging& to) {
-  (to.precision == Precision::kBf16 ? softmax_in<Precision::kBf16> : softmax_in<Precision::kFp32>)(in, rows, to);
+  (to.precision == Precision::kBf16 ? softmax_in<Precision::kBf16> : softmax_in<Precision::kFp32>)(in, rows,
+                                                                                                   to);
 }
 
 float dot(const float* a, const float* b, int count) {
   Floats totals{};
-  each_vector(count, [&](int i, int lanes) { totals += load_first(a + i, lanes) * load_first(b + i, lanes); });
+  each_vector(count,
+              [&](int i, int lanes) { totals += load_first(a + i, lanes) * load_first(b + i, lanes); });
   return sum(totals);
 }
 

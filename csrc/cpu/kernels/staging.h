@@ -89,9 +89,9 @@ ORDFAST_INLINE void stage_rows(const Staging& to, int first, int end, Make make)
 }
 
 // Calls `kernel<precision>(...)` for the precision of a staging or a matrix.
-#define ORDFAST_FOR_PRECISION(staging, kernel, ...)                                \
-  ((staging).precision == Precision::kInt8   ? kernel<Precision::kInt8>            \
-   : (staging).precision == Precision::kBf16 ? kernel<Precision::kBf16>            \
+#define ORDFAST_FOR_PRECISION(staging, kernel, ...)                     \
+  ((staging).precision == Precision::kInt8   ? kernel<Precision::kInt8> \
+   : (staging).precision == Precision::kBf16 ? kernel<Precision::kBf16> \
                                              : kernel<Precision::kFp32>)(__VA_ARGS__)
 
 }  // namespace

@@ -58,12 +58,12 @@ class Attention(Struct, tag=True):
 
 class ReducedAttention(Struct, tag=True):
     norm: LayerNorm
-    q: Linear
+    q: Linear | None  # None if it is folded into `kv`, with `proj`.
     pool: int  # The side of the grid of averages that `sr` reads, or 0.
     sr: Convolution
     sr_norm: LayerNorm
     kv: Linear
-    proj: Linear
+    proj: Linear | None
     heads: int
 
 

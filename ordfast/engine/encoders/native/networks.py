@@ -25,7 +25,7 @@ _VIT = re.compile(
     r"(_distilled)?_patch\d+(_(\d+|36x1|reg\d|gap|map|clip|plus|miil|dinov2|tipsv2))+"
     r"|flexivit_(small|base|large)|eva_large_patch14_\d+|test_vit[23]?"
 )
-_PVT_HEADS = (1, 2, 5, 8)
+_PVT_HEADS, _POOL = (1, 2, 5, 8), 7
 _VIT_HEADS = {64: 2, 96: 3, 1152: 16, 1280: 16, 1408: 16, 1664: 16}  # Other widths: 64 a head.
 _TORCH_EPSILON, _TIMM_EPSILON = 1e-5, 1e-6
 _AFTER_THE_FEATURES = ("fc_norm.", "attn_pool.", "norm.")  # `norm` if the backbone ends early.
@@ -43,7 +43,7 @@ def encoder_blocks(weights: Weights, spec: ModelSpec) -> list[Block]:
     """`weights` are those of `nn.AdaptiveEncoder`."""
     name, backbone = _architecture(spec), weights / "backbone"
     if _PVT.fullmatch(name):
-        found = list(pvt(backbone, linear=name.endswith("_li")))
+        found = list(pvt(backbone, spec.preprocessing.size, linear=name.endswith("_li")))
     else:
         found = list(vit(backbone, name, spec.preprocessing.size, spec.encoder.stage is not None))
     if size := spec.decoder or spec.encoder.transformer:
@@ -59,32 +59,48 @@ def encoder_blocks(weights: Weights, spec: ModelSpec) -> list[Block]:
     return found
 
 
-def pvt(backbone: Weights, linear: bool) -> Iterator[Block]:
+def pvt(backbone: Weights, size: int, linear: bool) -> Iterator[Block]:
     """`linear` is timm's name for the variant that pools its keys."""
     stages = backbone.numbered("stages", "norm.weight")
+    keys = (_POOL if linear else size // 32) ** 2
     for index, (stage, heads) in enumerate(zip(stages, _PVT_HEADS, strict=False)):
         embed = stage / "downsample" if index else backbone / "patch_embed"
         yield embed.convolution("proj", stride=2 if index else 4)
         yield embed.norm("norm", _TORCH_EPSILON)
         for block in stage.numbered("blocks", "norm1.weight"):
-            yield pvt_attention(block, heads, linear)
+            yield pvt_attention(block, heads, keys, linear)
             yield pvt_feed_forward(block, linear)
         yield stage.norm("norm", _TIMM_EPSILON)
 
 
-def pvt_attention(block: Weights, heads: int, linear: bool) -> Block:
+def pvt_attention(block: Weights, heads: int, keys: int, linear: bool) -> Block:
+    """`keys` is about how many there will be."""
     attn, norm = block / "attn", block.norm("norm1", _TIMM_EPSILON)
     width = len(norm.weight)
     q = attn.affine("q", width, width).scaled((width / heads) ** -0.5)
-    kv, proj = attn.affine("kv", 2 * width, width), attn.pack(attn.affine("proj"))
+    kv, proj = attn.affine("kv", 2 * width, width), attn.affine("proj", width, width)
     if "sr.weight" not in attn:
         qkv = Affine(f"{q.name}kv", np.vstack([q.weight, kv.weight]), np.hstack([q.bias, kv.bias]))
-        return blocks.Attention(norm, attn.pack(qkv), proj, heads)
-    sr, sr_norm = attn.convolution("sr"), attn.norm("norm", _TORCH_EPSILON)
-    pool = 7 if linear else 0
+        return blocks.Attention(norm, attn.pack(qkv), attn.pack(proj), heads)
+    reducing = _POOL if linear else 0, attn.convolution("sr"), attn.norm("norm", _TORCH_EPSILON)
+    if 2 * (heads - 1) * keys < width and width % heads == 0:
+        folded = attn.pack(_fold_into_kv(q, kv, proj, heads))
+        return blocks.ReducedAttention(norm, None, *reducing, folded, None, heads)
     return blocks.ReducedAttention(
-        norm, attn.pack(q), pool, sr, sr_norm, attn.pack(kv), proj, heads
+        norm, attn.pack(q), *reducing, attn.pack(kv), attn.pack(proj), heads
     )
+
+
+def _fold_into_kv(q: Affine, kv: Affine, proj: Affine, heads: int) -> Affine:
+    """As csrc/cpu/encoder/attention.h lays it out. A bias is the weight of a last input of 1."""
+    width = len(q.weight)
+    to_keys, to_values = np.column_stack([kv.weight, kv.bias]).reshape(2, heads, -1, width + 1)
+    keys = np.einsum("hdc,hdi->hci", q.weight.reshape(heads, -1, width), to_keys)
+    values = np.einsum("chd,hdi->hci", proj.weight.reshape(width, heads, -1), to_values)
+    values[0, :, -1] += proj.bias  # A head's shares add up to 1.
+    key_biases = np.einsum("hd,hdi->hi", q.bias.reshape(heads, -1), to_keys)
+    matrix = np.vstack([*keys, *values, key_biases])
+    return Affine(kv.name, matrix[:, :-1], matrix[:, -1].copy())
 
 
 def pvt_feed_forward(block: Weights, linear: bool) -> Block:

@@ -32,16 +32,34 @@ void wait_until(Condition met) {
 }  // namespace
 
 // The phase in progress. It can't change between a task being claimed and being done.
+//
+// Each member has a run of the tasks, so that it meets the same rows in every phase and finds them in
+// its own cache. When that run is done, it helps with the others.
 struct Team::Board {
+  struct alignas(64) Run {
+    std::atomic<int> left{0};
+  };
+
+  explicit Board(int size) : runs(size) {}
+
   void work_as(int member) {
     for (int left = unclaimed.load(); left > 0;) {
       if (!unclaimed.compare_exchange_weak(left, left - 1)) continue;
-      call(work, tasks - left, member);
+      call(work, take(member), member);
       --unfinished;
       left = unclaimed.load();
     }
   }
 
+  // After a claim, so there is one.
+  int take(int member) {
+    for (int owner = member;; owner = (owner + 1) % members) {
+      if (const int left = runs[owner].left--; left > 0) return part_of(tasks, members, owner).end - left;
+    }
+  }
+
+  std::vector<Run> runs;
+  int members = 0;
   const void* work = nullptr;
   Call call = nullptr;
   int tasks = 0;
@@ -128,7 +146,7 @@ class Team::Pool {
 
 Team::Team(int size) {
   if (size <= 1) return;
-  board_ = std::make_shared<Board>();
+  board_ = std::make_shared<Board>(size);
   helpers_.reserve(size);
   for (int member = 1; member < size; ++member) {
     Helper* helper = Pool::get().take(board_, member);
@@ -148,6 +166,9 @@ void Team::run(int tasks, const void* work, Call call) {
   board.work = work;
   board.call = call;
   board.tasks = tasks;
+  board.members = size();
+  for (int member = 0; member < size(); ++member)
+    board.runs[member].left = part_of(tasks, size(), member).size();
   board.unfinished = tasks;
   board.unclaimed = tasks;
   board.work_as(0);

@@ -38,9 +38,12 @@ PackedLinear after_norm(const std::optional<LayerNorm>& norm, PackedLinear linea
 }
 
 // A slice of the staged rows should fill about a third of the second level of cache.
-int Run::rows_at_once(const PackedLinear& layer) {
-  if (layer.inputs > 4096) return 24;
-  return layer.precision == Precision::kInt8 && layer.inputs <= 512 ? 204 : 102;
+int Run::rows_at_once(const PackedLinear& layer, int rows) const {
+  const int fitting = layer.inputs > 4096                                          ? 24
+                      : layer.precision == Precision::kInt8 && layer.inputs <= 512 ? 204
+                                                                                   : 102;
+  // Members that share out the outputs each stage every row, which costs too much if they are few.
+  return layer.outputs > 256 ? fitting : std::clamp(ceil_div(rows, team.size()), 6, fitting);
 }
 
 int Run::tiles_for(int rows, int most) const {

@@ -57,7 +57,7 @@ class Run {
   // make them. So a convolution's patches never leave the first level of cache.
   template <class Fetch>
   void linear(const PackedLinear& layer, int rows, const Fetch& fetch, Rows out, Finish finish) {
-    const int tiles = tiles_for(rows, rows_at_once(layer)), height = ceil_div(rows, tiles);
+    const int tiles = tiles_for(rows, rows_at_once(layer, rows)), height = ceil_div(rows, tiles);
     const int parts = std::min(layer.panels(), ceil_div(team.size(), tiles));
     const int few = layer.inputs > 256 ? 4 : 16;
     const size_t spare = few * padded(layer.inputs);
@@ -95,7 +95,7 @@ class Run {
   Rows x{};  // (images * tokens, channels), in `work.tokens`
 
  private:
-  static int rows_at_once(const PackedLinear& layer);
+  int rows_at_once(const PackedLinear& layer, int rows) const;
 
   size_t room_each_ = 0;
 };

@@ -108,7 +108,8 @@ void FeedForward::run(Run& run) const {
                 padded(weights_.fc2.slice)};
   run.reserve_rooms((convolves_ ? 3 : 2) * (job.band + 2) * line_ * job.stride);
 
-  const int fewest_lines = std::max(convolves_ ? 12 : 1, kFewestTokensAlone / line_);
+  // Sharing out lines repeats fc1 on those at the borders, which is cheaper than uneven slices.
+  const int fewest_lines = std::max(!convolves_ ? 1 : slices % members == 0 ? 12 : 6, kFewestTokensAlone / line_);
   if (members == 1 || slices == 1 || lines >= members * fewest_lines) {
     run.team.share(lines, [&](Range part, int member) {
       for (int slice = 0; slice < slices; ++slice)

@@ -189,14 +189,13 @@ def openvino(model: Path, setting: Setting, precision: str, lone: bool, batch: i
 
 
 def tensorrt(model: Path, setting: Setting, batch: int) -> Rival:
-    from ordfast.engine import cache
+    from ordfast import _native
     from ordfast.engine.encoders import half, tensorrt_build
 
     trt = tensorrt_build.import_tensorrt()
     graph = half.to_fp16(exported(model, setting).read_bytes())
-    plan = tensorrt_build.build_engine(
-        trt, graph, batch, cache.CacheEntry("timings", "bench"), print
-    )
+    gpu = tensorrt_build.Target.of(_native.cuda, torch.device(setting.device).index or 0)
+    plan = tensorrt_build.build_engine(trt, graph, batch, gpu, print)
     runtime, stream = trt.Runtime(tensorrt_build.logger(trt)), torch.cuda.Stream(setting.device)
     engine = runtime.deserialize_cuda_engine(plan)
     context = engine.create_execution_context()

@@ -85,5 +85,6 @@ PYBIND11_MODULE(_native, module) {
   bind_cuda(module.def_submodule("cuda"));
 #else
   module.attr("cuda_targets") = py::none();
+  module.attr("no_cuda_because") = ORDFAST_NO_CUDA_BECAUSE;
 #endif
 }

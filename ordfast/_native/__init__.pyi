@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from . import cuda as cuda  # Only if `cuda_targets` isn't None.
 
 cuda_targets: str | None
+no_cuda_because: str  # Only if `cuda_targets` is None.
 
 def instruction_sets() -> list[str]: ...
 def resize(

@@ -40,9 +40,11 @@ class Claim:
 
 
 class Batch:
-    def __init__(self, wanted: Wanted, capacity: int, size: int) -> None:
+    def __init__(self, wanted: Wanted, capacity: int, size: int, engine: Engine) -> None:
         self.wanted = wanted
-        self._pixels = np.empty((capacity, size, size, 3), np.uint8)
+        lent = engine.lend_pixels()
+        self._block = np.empty((capacity, size, size, 3), np.uint8) if lent is None else lent
+        self._pixels = self._block[:capacity]
         self.claims: list[Claim] = []
         self.count = 0
         self.readers = 0
@@ -67,6 +69,7 @@ class Batch:
         except BaseException as error:
             for claim in self.claims:
                 claim.order.failure = error
+        engine.take_back(self._block)
 
     def _run(self, engine: Engine, threads: int) -> None:
         pixels, clock = self._pixels[: self.count], Clock()

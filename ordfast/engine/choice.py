@@ -9,17 +9,18 @@ from functools import partial
 from ..errors import BackendError, InputError, MissingExtraError
 from ..model.folder import ModelFolder
 from . import probe
-from .cuda import fit_in_memory
+from .cuda import CudaEngine, fit_in_memory
 from .encoders.base import Encoder
 from .encoders.native.encoder import NativeEncoder, read_scales
 from .encoders.native.networks import why_unsupported
 from .engine import Engine
 from .forks import claim_process
-from .gpu import why_unavailable
+from .gpu import devices_of, has_driver, why_unavailable
 from .heads.cpu import CpuHead
 from .heads.logits import LogitsHead
 from .processor import fastest_float, has_amx, instruction_set
 from .request import Request
+from .several_gpus import on_each
 
 BACKENDS = ("auto", "native", "openvino", "tensorrt", "torch")
 PRECISIONS = ("auto", "fp32", "bf16", "fp16", "int8")
@@ -33,7 +34,7 @@ def choose(request: Request) -> Engine:
     _check_names(request)
     claim_process()
     failures: list[str] = []
-    for makers in _candidates(request):
+    for makers in _candidates(request, failures):
         for make in makers:
             try:
                 engine = make()
@@ -68,7 +69,7 @@ def _check_names(request: Request) -> None:
         raise InputError("batch_size is at most 4096")
 
 
-def _candidates(request: Request) -> Iterator[list[Maker]]:
+def _candidates(request: Request, failures: list[str]) -> Iterator[list[Maker]]:
     """For each back end that the request allows, its ways to run, the fastest first."""
     wanted = {"device": request.device, "backend": request.backend, "precision": request.precision}
     for_gpu = [v for v in wanted.values() if v.startswith("cuda") or v in ("tensorrt", "fp16")]
@@ -81,30 +82,35 @@ def _candidates(request: Request) -> Iterator[list[Maker]]:
         if missing and for_gpu:
             raise BackendError(f"{for_gpu[0]} can't be used: {missing}")
         if not missing:
-            yield from _on_gpu(request, index)
+            yield from _on_gpu(request)
+        elif has_driver():  # With none, nobody expects a GPU.
+            failures.append(missing)
     if not for_gpu:
         yield from _on_cpu(request)
 
 
-def _on_gpu(request: Request, index: int) -> Iterator[list[Maker]]:
+def _on_gpu(request: Request) -> Iterator[list[Maker]]:
     precisions = ["fp16", "fp32"] if request.precision == "auto" else [request.precision]
 
-    def tensorrt(precision: str, careful: bool) -> Engine:
+    def tensorrt(precision: str, careful: bool, index: int) -> CudaEngine:
         from .encoders.tensorrt import TensorRtEncoder
 
         encoder = partial(TensorRtEncoder, careful=careful)
         return fit_in_memory(request, index, precision, encoder)
 
-    def torch(precision: str) -> Engine:
+    def torch(precision: str, index: int) -> CudaEngine:
         from .encoders.torch import TorchGpuEncoder
 
         return fit_in_memory(request, index, precision, TorchGpuEncoder)
 
+    def maker(make: Callable[..., CudaEngine], *way: object) -> Maker:
+        return partial(on_each, partial(make, *way), devices_of(request.device), request.folder)
+
     if request.backend != "torch":
         ways = [("fp16", False), ("fp16", True), ("fp32", False)]
-        yield [partial(tensorrt, *way) for way in ways if way[0] in precisions]
+        yield [maker(tensorrt, *way) for way in ways if way[0] in precisions]
     if request.backend != "tensorrt":
-        yield [partial(torch, precision) for precision in precisions]
+        yield [maker(torch, precision) for precision in precisions]
 
 
 def preferred_on_cpu(folder: ModelFolder, precision: str = "auto") -> tuple[str, str]:

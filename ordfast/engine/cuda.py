@@ -1,22 +1,22 @@
-"""An engine on a GPU: its encoder and the decode kernel run on one stream, as one CUDA graph.
+"""An engine on a GPU. A batch passes three streams, so that three batches can be under way.
 
-Two slots take turns: while one batch computes, the next is copied up from pinned memory on its
-slot's own stream. Each batch size that the encoder has gets a graph of its own.
+Its slot's stream copies the pixels up. The site's stream runs the encoder, as a CUDA graph for each
+batch size, and hands the memory to the slot. The head's stream decodes it, and copies the results
+down.
 """
 
 from __future__ import annotations
 
-import ctypes
 import math
 import queue
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _native
 from ..clock import Clock
@@ -32,6 +32,7 @@ from .prediction import Prediction, Wanted
 from .request import Request
 
 _DEFAULT_BATCH = 32
+_MOST_BYTES_TO_LEND = 2**30  # Pinned memory can't be paged out, so a host has only so much.
 
 
 def fit_in_memory(
@@ -55,28 +56,20 @@ def fit_in_memory(
 
 
 class _Slot:
-    def __init__(self, site: Site, record_size: int) -> None:
-        self._site = site
-        self._pinned: list[Any] = []
-        self.pixels = self._pin(site.image_shape, np.uint8)
-        self.memory = self._pin(site.memory_shape, np.float32)
-        self.records = self._pin((record_size,), np.float32)
-        self.staged = site.buffer(self.pixels.nbytes)
-        self.stream, self.done = site.runtime.Stream(site.device), site.runtime.Event(site.device)
+    """What one batch holds from its upload until its results have been read."""
 
-    def _pin(self, one: tuple[int, ...], dtype: type) -> NDArray[Any]:
-        site, shape = self._site, (self._site.batch_size, *one)
-        size = math.prod(shape) * np.dtype(dtype).itemsize
-        buffer = site.runtime.Buffer(site.device, size, pinned=True)
-        self._pinned.append(buffer)
-        view = (ctypes.c_uint8 * buffer.size).from_address(buffer.address)
-        return np.frombuffer(view, dtype).reshape(shape)
+    def __init__(self, site: Site, kernel: CudaHead | None) -> None:
+        self.pixels, self.memory = site.buffer(site.pixels.size), site.buffer(site.memory.size)
+        self.stream, self.done = site.runtime.Stream(site.device), site.runtime.Event(site.device)
+        # What comes back: the kernel's records and the pooled memory, or else the whole memory.
+        self.results = site.pinned((kernel.record_size,) if kernel else site.memory_shape, "f4")
+        self.pooled = site.pinned(site.memory_shape[1:], "f4")
 
 
 class CudaEngine(Engine):
     """Another head than Ord2Seq has no kernel: the memory comes back, and it runs on the host."""
 
-    accelerator_slots = 2
+    accelerator_slots = 3
     encoder: GpuEncoder
 
     def __init__(self, encoder: GpuEncoder) -> None:
@@ -84,64 +77,74 @@ class CudaEngine(Engine):
         folder = site.request.folder
         self._kernel = CudaHead(site) if folder.spec.decoder else None
         super().__init__(encoder, self._kernel or LogitsHead(folder), site.batch_size, "")
-        self.device = f"cuda:{site.device}"
+        self.device, self.graph_sizes = f"cuda:{site.device}", encoder.sizes
         self._image_bytes = math.prod(site.image_shape)
         self._slots: queue.SimpleQueue[_Slot] = queue.SimpleQueue()
         for _ in range(self.accelerator_slots):
-            slot = _Slot(site, self._kernel.record_size if self._kernel else 1)
-            slot.pixels[:] = 0
-            self._slots.put(slot)
-        site.stream.copy(site.pixels.address, slot.pixels.ctypes.data, slot.pixels.nbytes)
+            self._slots.put(_Slot(site, self._kernel))
+        # As many as the scheduler keeps ready, and one that it is filling.
+        lent = min(2 * self.accelerator_slots + 1, _MOST_BYTES_TO_LEND // site.pixels.size)
+        self._pinned = [site.pinned(site.image_shape, "u1") for _ in range(lent)]
+        self._unlent = deque(self._pinned)
 
+        black = np.zeros(site.pixels.size, np.uint8)
+        site.stream.copy(site.pixels.address, black.ctypes.data, black.nbytes)
+        site.stream.synchronize()
         self._captured = True
-        self._launches = {
-            (size, greedy): self._prepare(size, greedy)
-            for size in encoder.sizes
-            for greedy in (False, True)
-        }
+        self._encode = {size: self._prepare(size) for size in encoder.sizes}
+        encoder.prepared()
         graphs = "in CUDA graphs" if self._captured else "without CUDA graphs"
         gpu = site.runtime.device_info(site.device).name
         self.hardware = f"{gpu}, batches of {site.batch_size} {graphs}"
 
-    def _prepare(self, size: int, greedy: bool) -> Enqueue:
-        # The closure doesn't hold `self`, whose GPU memory must be freed as soon as it is dropped.
-        encode, kernel = self.encoder.enqueuer(size), self._kernel
-
-        def enqueue() -> None:
-            encode()
-            if kernel:
-                kernel.enqueue(size, greedy)
-
-        enqueue()  # A first run may allocate, which a capture forbids.
+    def _prepare(self, size: int) -> Enqueue:
+        enqueue = self.encoder.enqueuer(size)
+        enqueue()  # A first run may allocate or compile, which a capture forbids.
         self._site.stream.synchronize()
         if self._captured:
             try:
-                return self.encoder.capture(enqueue)
+                return self.encoder.capture(size)
             except RuntimeError:
                 self._captured = False
         return enqueue
 
+    def lend_pixels(self) -> Pixels | None:
+        with suppress(IndexError):
+            return self._unlent.pop()
+        return None
+
+    def take_back(self, pixels: Pixels) -> None:
+        if any(pixels is own for own in self._pinned):
+            self._unlent.append(pixels)
+
     def run(self, pixels: Pixels, wanted: Wanted, clock: Clock, threads: int = 1) -> Prediction:
+        pixels = self._site.checked(pixels)
         with clock("GPU"), self._slot() as slot:
-            slot.pixels[: len(pixels)] = pixels
-            slot.stream.copy(slot.staged.address, slot.pixels.ctypes.data, pixels.nbytes)
-            return self._compute(slot, slot.staged.address, slot.stream.handle, len(pixels), wanted)
+            # Pixels that aren't pinned go through the driver's own pinned buffer.
+            slot.stream.copy(slot.pixels.address, pixels.ctypes.data, pixels.nbytes)
+            return self._compute(slot, slot.pixels.address, slot.stream.handle, len(pixels), wanted)
+
+    def holds(self, array: Any) -> bool:
+        """Whether a GPU's array is on this engine's GPU."""
+        return self._device_of(array) == self._site.device
 
     def run_on_device(self, array: Any, wanted: Wanted) -> Iterator[Prediction]:
+        if not self.holds(array):
+            found = self._device_of(array)
+            raise InputError(f"the tensor is on cuda:{found}, and the grader on {self.device}")
         array, stream = _contiguous(array)
         address = array.__cuda_array_interface__["data"][0]
         count = array.shape[0] if len(array.shape) == 4 else 1
         for first in range(0, count, self.batch_size):
             with self._slot() as slot:
-                found = self._site.runtime.device_of(address)
-                if found != self._site.device:
-                    raise InputError(
-                        f"the tensor is on cuda:{found}, and the grader on {self.device}"
-                    )
                 source = address + first * self._image_bytes
                 batch = min(self.batch_size, count - first)
                 prediction = self._compute(slot, source, stream, batch, wanted)
             yield prediction
+
+    def _device_of(self, array: Any) -> int:
+        with on_device(self._site.runtime, self._site.device):
+            return self._site.runtime.device_of(array.__cuda_array_interface__["data"][0])
 
     @contextmanager
     def _slot(self) -> Iterator[_Slot]:
@@ -156,24 +159,30 @@ class CudaEngine(Engine):
         self, slot: _Slot, source: int, after: int, count: int, wanted: Wanted
     ) -> Prediction:
         """Grade `count` images at the device address `source`, once stream `after` has run."""
-        site, kernel = self._site, self._kernel
-        records, memory = slot.records[:count], slot.memory[:count]
+        site, kernel, results = self._site, self._kernel, slot.results[:count]
+        pooled = slot.pooled[:count] if wanted.pooled else None
+        memory_bytes = site.memory.size // site.batch_size * count
         with site.turn():
             site.stream.wait_for(after)
-            # A graph's addresses are fixed, so the pixels take one more step within the GPU.
+            # A graph's addresses are fixed, so its input and output each take a step in the GPU.
             site.stream.copy(site.pixels.address, source, count * self._image_bytes)
-            self._launches[self.encoder.size_for(count), wanted.greedy]()
+            self._encode[self.encoder.size_for(count)]()
+            site.stream.copy(slot.memory.address, site.memory.address, memory_bytes)
+            last = kernel.stream if kernel else slot.stream
+            last.wait_for(site.stream.handle)
             if kernel:
-                site.stream.copy(records.ctypes.data, kernel.records.address, records.nbytes)
-            if wanted.pooled or not kernel:
-                site.stream.copy(memory.ctypes.data, site.memory.address, memory.nbytes)
-            slot.done.record(site.stream)
+                kernel.enqueue(slot.memory.address, wanted.greedy, results, pooled)
+            else:
+                last.copy(results.ctypes.data, slot.memory.address, memory_bytes)
+            slot.done.record(last)
         slot.done.synchronize()
         if kernel:
-            prediction = read_records(records.copy(), site.request.folder.tree, wanted.greedy)
+            prediction = read_records(results.copy(), site.request.folder.tree, wanted.greedy)
         else:
-            prediction = self.head.decode(memory, wanted.greedy)
-        return replace(prediction, pooled=memory.mean(1)) if wanted.pooled else prediction
+            prediction = self.head.decode(results, wanted.greedy)
+        if pooled is None:
+            return prediction
+        return replace(prediction, pooled=pooled.copy() if kernel else results.mean(1))
 
 
 def _contiguous(array: Any) -> tuple[Any, int]:

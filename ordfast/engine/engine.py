@@ -21,6 +21,8 @@ class Engine:
     # How many batches an accelerator holds at once. It takes no CPU, and a small batch costs it
     # about as much as a full one. 0 means that batches run on the CPU.
     accelerator_slots = 0
+    accelerators = 1  # That share those slots.
+    graph_sizes: Sequence[int] = ()  # Batch sizes that run code of their own, for the probe.
 
     def __init__(self, encoder: Encoder, head: Head, batch_size: int, hardware: str) -> None:
         self.encoder, self.head, self.hardware = encoder, head, hardware
@@ -33,6 +35,13 @@ class Engine:
         with clock("decoding"):
             prediction = self.head.decode(memory, wanted.greedy, threads)
             return replace(prediction, pooled=memory.mean(1)) if wanted.pooled else prediction
+
+    def lend_pixels(self) -> Pixels | None:
+        """Room for a batch that `run` reads faster than ordinary memory, if any is free."""
+        return None
+
+    def take_back(self, pixels: Pixels) -> None:
+        """What `lend_pixels` gave is free again. Other arrays are ignored."""
 
     def run_on_device(self, array: Any, wanted: Wanted) -> Iterator[Prediction]:
         """A prediction for each batch of the pixels in a GPU's array."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -72,6 +73,29 @@ def _findings(engine: Engine, folder: ModelFolder) -> Iterator[Finding]:
                 yield from _of_int8(engine, folder, want, stored, threads)
             else:
                 yield from _of_floats(engine, folder, want, threads)
+    if engine.graph_sizes:
+        yield from _of_graphs(engine, folder)
+
+
+def _of_graphs(engine: Engine, folder: ModelFolder) -> Iterator[Finding]:
+    """A GPU runs other code for each batch size, so each one grades the probe in every place."""
+    probe, tolerance = folder.probe, TOLERANCES[engine.encoder.precision]
+    answers = {name: probe[name] for name in ("pixels", "logits", "margins") if name in probe}
+    memory = probe.get("memory")
+    for turn, (size, greedy) in enumerate(itertools.product(engine.graph_sizes, (False, True))):
+        # The images move on each time, so that what the last run left behind is no right answer.
+        images = (turn + np.arange(size)) % len(probe["pixels"])
+        want = {name: values[images] for name, values in answers.items()}
+        got = engine.run(want["pixels"], Wanted(greedy, pooled=True), Clock())
+        findings = list(_of_prediction(got, want, folder, tolerance))
+        if memory is not None and got.pooled is not None:
+            # Against the tokens' size, since their mean can be close to 0.
+            gaps = _norms(got.pooled - memory.mean(1)[images]) * memory.shape[1] ** 0.5
+            findings.append(
+                ("the pooled memory is", gaps / _norms(memory)[images], tolerance.memory)
+            )
+        for what, error, limit in findings:
+            yield f"in a batch of {size}, {what}", error, limit
 
 
 def _of_floats(
@@ -84,9 +108,6 @@ def _of_floats(
     for greedy in (False, True):
         got = engine.head.decode(memory, greedy, threads)
         yield from _of_prediction(got, want, folder, tolerance)
-        if engine.accelerator_slots:  # It runs the two as one graph, which is other code.
-            got = engine.run(want["pixels"], Wanted(greedy), Clock())
-            yield from _of_prediction(got, want, folder, tolerance)
 
 
 def _of_int8(
@@ -156,7 +177,8 @@ def _gaps(got: Prediction, answers: Tensors, folder: ModelFolder) -> Any:
 
 
 def _relative(got: Floats, want: Floats) -> Floats:
-    def norms(values: Floats) -> Floats:
-        return np.sqrt(np.square(values, dtype=float).reshape(len(values), -1).sum(1)) + 1e-12
+    return _norms(got - want) / _norms(want)
 
-    return norms(got - want) / norms(want)
+
+def _norms(values: Floats) -> Floats:
+    return np.sqrt(np.square(values, dtype=float).reshape(len(values), -1).sum(1)) + 1e-12

@@ -37,7 +37,7 @@ class Scheduler:
     def __init__(self, engine: Engine, threads: int) -> None:
         self._engine: Engine | None = engine
         self._threads, self._slots = threads, engine.accelerator_slots
-        self.batch_size = engine.batch_size
+        self.batch_size, self._accelerators = engine.batch_size, engine.accelerators
         self._changed = threading.Condition()  # Over all that follows.
         self._orders: deque[Order] = deque()
         self._waiting: Counter[Wanted] = Counter()  # Items that no reader has claimed.
@@ -131,7 +131,7 @@ class Scheduler:
             return self._start_running(batch, engine)
         backlog = sum(batch.sealed for batch in self._batches)
         if self._orders and self._free_threads and backlog < (2 * self._slots or self._threads):
-            return self._start_reading()
+            return self._start_reading(engine)
         return None
 
     @staticmethod
@@ -146,11 +146,11 @@ class Scheduler:
             return False
         if batch.sealed:
             return True
-        # While the accelerator is busy, or about to be, waiting costs nothing, and more may come.
-        busy = any(other.sealed and other.wanted == batch.wanted for other in self._batches)
-        return not self._waiting[batch.wanted] and not busy
+        # While every accelerator is busy, or about to be, waiting costs nothing, and more may come.
+        ahead = sum(other.sealed and other.wanted == batch.wanted for other in self._batches)
+        return not self._waiting[batch.wanted] and ahead < self._accelerators
 
-    def _start_reading(self) -> Step:
+    def _start_reading(self, engine: Engine) -> Step:
         options = self._orders[0].options
         wanted = options.wanted
         # An even share, so that the last items don't all fall to one worker.
@@ -158,7 +158,7 @@ class Scheduler:
         batch = next((b for b in self._batches if b.wanted == wanted and not b.sealed), None)
         if batch is None:
             capacity = self.batch_size if self._slots else share
-            batch = Batch(wanted, capacity, options.preprocessing.size)
+            batch = Batch(wanted, capacity, options.preprocessing.size, engine)
             self._batches.append(batch)
         if self._slots:
             share = min(share, batch.room, _MOST_TO_READ_INTO_A_SHARED_BATCH)

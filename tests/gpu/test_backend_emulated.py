@@ -2,7 +2,9 @@
 until something waits for it. PyTorch on the CPU stands where TensorRT would."""
 
 import ctypes
+import gc
 import math
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -10,21 +12,19 @@ import numpy as np
 import pytest
 import torch
 from support.builds import emulated_native
+from support.cuda import on_stream, view
 from support.engines import grader_on
 from support.pictures import picture
 from support.rows import assert_same_grades
 
 import ordfast
+from ordfast.clock import Clock
 from ordfast.engine import cuda, probe
 from ordfast.engine.encoders.cuda import GpuEncoder
+from ordfast.engine.prediction import Wanted
+from ordfast.engine.several_gpus import on_each
 
 PIXELS = np.stack([picture(seed, (48, 48)) for seed in range(11)])
-
-
-def view(buffer, kind, shape):
-    return np.ctypeslib.as_array((kind * math.prod(shape)).from_address(buffer.address)).reshape(
-        shape
-    )
 
 
 class HostEncoder(GpuEncoder):
@@ -39,26 +39,23 @@ class HostEncoder(GpuEncoder):
 
         @ctypes.CFUNCTYPE(None)
         def run():
-            pixels = torch.tensor(view(site.pixels, ctypes.c_uint8, (batch, 48, 48, 3)))
+            pixels = torch.tensor(view(site.pixels.address, ctypes.c_uint8, (batch, 48, 48, 3)))
             memory = self.graph(pixels).detach() * self.gain
-            view(site.memory, ctypes.c_float, (batch, *shape))[:] = memory.numpy()
+            view(site.memory.address, ctypes.c_float, (batch, *shape))[:] = memory.numpy()
 
-        enqueue = ctypes.CDLL(emulated_native().__file__).emulator_enqueue
+        return lambda: on_stream(site.stream.handle, run)
 
-        def submit():
-            assert enqueue(ctypes.c_void_p(site.stream.handle), run) == 0
-
-        return submit
-
-    def capture(self, enqueue):
-        graph = self.site.runtime.Graph(self.site.stream, enqueue)
-        return lambda owner=enqueue: graph.launch()
+    def capture(self, batch):
+        return self.site.runtime.Graph(self.site.stream, self.enqueuer(batch)).launch
 
 
 class Rig:
-    def __init__(self, model, precision="fp32", device=0, encoder=HostEncoder, batch=4):
+    def __init__(self, model, precision="fp32", devices=(0,), encoder=HostEncoder, batch=4):
         def engine(request):
-            made = cuda.fit_in_memory(request, device, precision, encoder, emulated_native())
+            def make(device):
+                return cuda.fit_in_memory(request, device, precision, encoder, emulated_native())
+
+            made = on_each(make, devices, request.folder)
             probe.check(made, request.folder)
             return made
 
@@ -72,7 +69,7 @@ class Rig:
 
 @pytest.fixture(scope="module")
 def rig(model):
-    return Rig(model, device=1)
+    return Rig(model, devices=[1])
 
 
 @pytest.fixture(scope="module")
@@ -80,16 +77,113 @@ def want(grader):
     return grader.predict(PIXELS, preprocessed=True)
 
 
-def test_threads_share_the_two_slots_of_cuda_1(rig, want):
+def test_threads_share_the_slots_of_cuda_1(rig, want):
     assert rig.engine.describe().startswith("cuda:1 (Emulator, batches of 4 in CUDA graphs)")
     with ThreadPoolExecutor(3) as pool:
         for first, rows in enumerate(pool.map(rig.predict, (PIXELS[n:] for n in range(4)))):
             assert_same_grades(rows, want[first:], 1e-4)
 
 
-def test_fp16_without_graphs_where_capture_fails(model, want, monkeypatch):
-    monkeypatch.setenv("EMULATOR_NO_CAPTURE", "1")
-    rig = Rig(model, "fp16", batch=3)
+def test_readers_write_into_the_pinned_memory_that_is_copied_up(rig, want, monkeypatch):
+    given, run = [], rig.engine.run
+    pinned = list(iter_lent(rig.engine))
+    for pixels in pinned:
+        rig.engine.take_back(pixels)
+    monkeypatch.setattr(rig.engine, "run", lambda *all: given.append(all[0]) or run(*all))
+    for _ in range(3):  # More batches than there are arrays, which must come back.
+        assert_same_grades(rig.predict(PIXELS), want, 1e-4)
+    assert len(given) > len(pinned)
+    assert all(any(np.shares_memory(batch, own) for own in pinned) for batch in given)
+
+
+def iter_lent(engine):
+    while (pixels := engine.lend_pixels()) is not None:
+        yield pixels
+
+
+def test_the_encoder_runs_ahead_of_the_decodes_and_each_batch_keeps_its_own(rig, want, monkeypatch):
+    """Three batches are under way, and all are encoded before the first is decoded."""
+    runtime, site = emulated_native().cuda, rig.engine.encoder.site
+    launches = ctypes.CDLL(emulated_native().__file__).emulator_launches
+    before, synchronize, decoded = launches(), runtime.Event.synchronize, []
+
+    def encode_all():
+        site.stream.synchronize()
+        decoded.append(launches() - before)
+
+    together = threading.Barrier(3, encode_all, timeout=60)
+    monkeypatch.setattr(runtime.Event, "synchronize", lambda e: (together.wait(), synchronize(e)))
+    with ThreadPoolExecutor(3) as pool:
+        parts = [slice(0, 4), slice(4, 7), slice(7, 11)]
+        got = pool.map(lambda part: rig.engine.run(PIXELS[part], Wanted(), Clock()), parts)
+        probabilities = np.concatenate([prediction.probabilities for prediction in got])
+    assert decoded == [0] and launches() == before + 3
+    np.testing.assert_allclose(probabilities, [row.probabilities for row in want], atol=1e-4)
+
+
+def test_the_launch_gives_the_pooled_memory(rig, grader):
+    np.testing.assert_allclose(rig.grader.embed(PIXELS), grader.embed(PIXELS), atol=1e-4)
+
+
+def test_cuda_1_opens_no_context_on_gpu_0(model):
+    close_contexts = ctypes.CDLL(emulated_native().__file__).emulator_close_contexts
+    gc.collect()
+    close_contexts()
+    with ThreadPoolExecutor(1) as pool:  # A new thread starts on GPU 0.
+        rig = pool.submit(Rig, model, devices=[1], batch=1).result()
+    rig.predict(PIXELS[0])
+    rig.grader.close()
+    held = [rig]
+    del rig
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(lambda: (held.clear(), gc.collect())).result()
+    assert close_contexts() == 0b10
+
+
+def test_two_gpus_share_the_batches_and_each_reads_its_own_arrays(model, want, monkeypatch):
+    rig, devices, run = Rig(model, devices=[0, 1], batch=2), [], cuda.CudaEngine.run
+    assert (rig.grader.device, rig.engine.accelerator_slots) == ("cuda", 6)
+    both = threading.Event()
+
+    def run_beside_the_other(engine, *given):
+        devices.append(engine.device)
+        if len(set(devices)) == 2:
+            both.set()
+        assert both.wait(60)
+        return run(engine, *given)
+
+    monkeypatch.setattr(cuda.CudaEngine, "run", run_beside_the_other)
+    assert_same_grades(rig.predict(PIXELS), want, 1e-4)
+    assert devices[:2] in (["cuda:0", "cuda:1"], ["cuda:1", "cuda:0"])
+    for device in (0, 1):
+        assert_same_grades(rig.predict(DeviceArray(device)), want, 1e-4)
+
+
+def test_a_second_gpu_that_fails_the_probe_is_left_out(model):
+    class WrongOnTheSecond(HostEncoder):
+        gain = property(lambda self: 1 + self.site.device)
+
+    rig = Rig(model, devices=[0, 1], encoder=WrongOnTheSecond, batch=1)
+    assert (rig.grader.device, rig.engine.accelerators) == ("cuda:0", 1)
+    assert "left out: host in fp32 on cuda:1 fails the probe" in rig.grader.description
+
+
+@pytest.mark.parametrize("size", [1, 2, 8])
+def test_the_probe_refuses_a_graph_of_any_size_that_does_nothing(model, size):
+    class OneIdleGraph(HostEncoder):
+        def capture(self, batch):
+            return (lambda: None) if batch == size else super().capture(batch)
+
+    with pytest.raises(probe.ProbeError, match=f"in a batch of {size}, "):
+        Rig(model, encoder=OneIdleGraph, batch=8)
+
+
+def test_fp16_without_graphs_where_capture_fails(model, want):
+    class Waiting(HostEncoder):
+        def capture(self, batch):  # A capture forbids it.
+            return self.site.runtime.Graph(self.site.stream, self.site.stream.synchronize).launch
+
+    rig = Rig(model, "fp16", encoder=Waiting, batch=3)
     assert "without CUDA graphs" in rig.engine.describe()
     assert_same_grades(rig.predict(PIXELS), want, probe.TOLERANCES["fp16"].probabilities)
 
@@ -100,7 +194,7 @@ def test_a_head_with_no_decoder(corn_model):
 
 
 def test_running_out_of_memory_halves_the_batch_and_then_fails(model, want, monkeypatch):
-    monkeypatch.setenv("EMULATOR_LARGEST", str(3 * PIXELS[0].nbytes))
+    monkeypatch.setenv("EMULATOR_LARGEST", str(7 * PIXELS[0].nbytes))
     rig = Rig(model, batch=8)
     assert (rig.engine.batch_size, rig.said[-1]) == (2, "Out of GPU memory: trying batches of 2")
     assert_same_grades(rig.predict(PIXELS[:5]), want[:5], 1e-4)

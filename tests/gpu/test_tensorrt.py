@@ -2,6 +2,7 @@
 
 import ast
 import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from ordfast.model.folder import ENCODER, ModelFolder
 
 # The whole encoders take minutes, so they are a choice. A model folder's path may stand for one.
 WHOLE = os.environ.get("ORDFAST_TEST_ENCODERS", "").split()
+ADA, TURING = tensorrt_build.Target("Ada", 89, 128), tensorrt_build.Target("Turing", 75, 68)
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +39,7 @@ def folder(request, model, corn_model, tmp_path_factory):
     )
 
 
-def build(trt, folder, precision="fp32", gpu="a GPU", deserialise=bytes):
+def build(trt, folder, precision="fp32", gpu=ADA, deserialise=bytes):
     said = []
     plan = tensorrt_build.cached_engine(
         trt, folder, precision, False, 32, gpu, deserialise, said.append
@@ -49,6 +51,35 @@ def build(trt, folder, precision="fp32", gpu="a GPU", deserialise=bytes):
 def test_an_engine_is_built(trt, folder, precision):
     plan, _ = build(trt, folder, precision)
     assert len(plan) > len(folder.read(ENCODER)) / 8  # It holds the weights.
+
+
+def test_rtx_is_asked_for_the_card_at_hand_and_for_an_engine_that_can_be_captured(
+    trt, corn_model, monkeypatch
+):
+    asked, serialize = [], trt.Builder.build_serialized_network
+
+    def watch(builder, network, config):
+        capturable = config.get_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)
+        asked.append((config.get_compute_capability(0).name, capturable))
+        return serialize(builder, network, config)
+
+    monkeypatch.setattr(trt.Builder, "build_serialized_network", watch)
+    assert build(trt, ModelFolder(corn_model), "fp16", TURING)[1]
+    assert asked == [("SM75", True)]
+
+
+def test_ctrl_c_in_any_callback_stops_a_build(trt, model, monkeypatch):
+    make, handler = tensorrt_build._monitor, signal.getsignal(signal.SIGINT)
+
+    def interrupted(*given):
+        monitor = make(*given)
+        monitor.phase_start = lambda *phase: signal.raise_signal(signal.SIGINT)
+        return monitor
+
+    monkeypatch.setattr(tensorrt_build, "_monitor", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        build(trt, ModelFolder(model), gpu=ADA._replace(name="interrupted"))
+    assert signal.getsignal(signal.SIGINT) is handler
 
 
 @pytest.mark.parametrize("careful", [False, True])
@@ -98,7 +129,7 @@ def test_the_cache_builds_once_and_again_if_it_is_stale_or_damaged(
     refusing_once = iter([None, b"engine"])
     assert build(trt, folder, deserialise=lambda plan: next(refusing_once)) == (b"engine", True)
     assert not build(trt, folder)[1]
-    assert build(trt, folder, gpu="another GPU")[1]
+    assert build(trt, folder, gpu=ADA._replace(name="another"))[1]
     monkeypatch.setenv("ORDFAST_CACHE_DIR", "/proc/nowhere")
     assert build(trt, folder)[1]
 
@@ -120,14 +151,19 @@ def missing_names(file, module, classes):
                 found = getattr(found, name, None)
             missing += [[first, *rest]] * (found is None)
     assert checked >= 8
-    return missing
+    return sorted(missing, reverse=True)
 
 
 def test_every_runtime_name_is_in_tensorrt_11_and_rtx(trt):
     lean = pytest.importorskip("tensorrt_lean")
     assert lean.__version__.startswith("11.")
     classes = {"runtime": "Runtime", "engine": "ICudaEngine", "context": "IExecutionContext"}
-    assert missing_names("tensorrt.py", lean, classes) == []
+    assert missing_names("tensorrt.py", lean, classes) == [
+        ["trt", "DynamicShapesKernelSpecializationStrategy", "EAGER"],  # Used only with RTX.
+        ["trt", "DynamicShapesKernelSpecializationStrategy"],
+        ["context", "is_stream_capturable"],
+    ]
+    classes |= {"settings": "IRuntimeConfig", "kernels": "IRuntimeCache"}
     assert missing_names("tensorrt.py", trt, classes) == []
 
 

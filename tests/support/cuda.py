@@ -1,8 +1,24 @@
 """Calling the decode kernel on NumPy arrays, on a GPU or in the emulator."""
 
+import ctypes
+import math
+
 import numpy as np
 
 from ordfast.engine.heads.records import record_size
+
+from .builds import emulated_native
+
+
+def view(address, kind, shape):
+    """The emulator's device memory, which is the host's."""
+    return np.ctypeslib.as_array((kind * math.prod(shape)).from_address(address)).reshape(shape)
+
+
+def on_stream(handle, callback):
+    """Puts a ctypes callback on one of the emulator's streams, as a kernel would be."""
+    enqueue = ctypes.CDLL(emulated_native().__file__).emulator_enqueue
+    assert enqueue(ctypes.c_void_p(handle), callback) == 0
 
 
 def decode(native, reference, precision, greedy, memory=None, device=0):

@@ -7,6 +7,10 @@ from onnx import TensorProto, helper, numpy_helper
 
 
 def run_rounded(graph_bytes, pixels):
+    return rounded(graph_bytes)(pixels)
+
+
+def rounded(graph_bytes):
     """Each node sums in fp32, and each fp16 result is rounded to fp16, overflow and all.
 
     ONNX Runtime's CPU kernels would otherwise keep fp32 from one node to the next.
@@ -32,6 +36,7 @@ def run_rounded(graph_bytes, pixels):
         helper.make_graph(nodes, "rounded", graph.input, graph.output, graph.initializer)
     )
     options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    return session.run(None, {"pixels": pixels})[0]
+    return lambda pixels: session.run(None, {"pixels": pixels})[0]

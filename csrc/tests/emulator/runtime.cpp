@@ -2,8 +2,9 @@
 // stream's work is put off until something waits for it, so a missing wait gives stale data, and
 // new memory is full of NaN.
 //
-// EMULATOR_LARGEST=N fails allocations past N bytes. EMULATOR_NO_CAPTURE=1 fails the capture of a
-// cooperative launch. EMULATOR_DRIVER=12040 is a driver that runs CUDA up to 12.4.
+// EMULATOR_LARGEST=N fails allocations past N bytes. EMULATOR_DRIVER=12040 is a driver that runs
+// CUDA up to 12.4. EMULATOR_AT_ONCE=1 puts nothing off, for use beside PyTorch on the CPU, and takes
+// any memory for the current device's.
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
@@ -67,7 +68,14 @@ const Allocation* allocation_of(const void* start, size_t bytes) {
   return inside ? &found->second : nullptr;
 }
 
+bool at_once() { return emulator::setting("EMULATOR_AT_ONCE", 0); }
+
 cudaError_t enqueue(cudaStream_t stream, Work work) {
+  if (at_once() && !(stream && stream->capture)) {
+    const std::lock_guard only_one(running);
+    work();
+    return failed.exchange(false) ? cudaErrorLaunchFailure : cudaSuccess;
+  }
   if (!stream || stream->device != current_device) return cudaErrorInvalidValue;
   const std::lock_guard lock(state);
   if (stream->capture) {
@@ -130,7 +138,7 @@ cudaError_t destroy(T* object) {
 bool emulator::on_device(const void* start, size_t bytes) {
   const std::lock_guard lock(state);
   const Allocation* found = allocation_of(start, bytes);
-  return found && found->attributes.type == cudaMemoryTypeDevice;
+  return found ? found->attributes.type == cudaMemoryTypeDevice : at_once();
 }
 
 // For the tests, through ctypes: an encoder's place on a stream, a count of kernels run, and the
@@ -179,7 +187,8 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
   const std::lock_guard lock(state);
   const Allocation* found = allocation_of(pointer, 1);
   open_context();
-  return give(attributes, found ? found->attributes : cudaPointerAttributes{});
+  const cudaPointerAttributes other{at_once() ? cudaMemoryTypeDevice : cudaMemoryTypeUnregistered, current_device};
+  return give(attributes, found ? found->attributes : other);
 }
 
 cudaError_t cudaMalloc(void** pointer, size_t bytes) { return allocate(pointer, bytes, cudaMemoryTypeDevice); }
@@ -241,9 +250,6 @@ cudaError_t cudaLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 bloc
                                         size_t shared, cudaStream_t stream) {
   using ordfast::cuda::Plan;
   if (const std::lock_guard lock(state); shared > shared_allowed[{current_device, kernel}]) return cudaErrorInvalidValue;
-  if (stream && stream->capture && emulator::setting("EMULATOR_NO_CAPTURE", 0)) {
-    return cudaErrorStreamCaptureUnsupported;
-  }
   const auto function = reinterpret_cast<void (*)(Plan)>(const_cast<void*>(kernel));
   return enqueue(stream, [=, plan = *static_cast<Plan*>(arguments[0])] {
     ++launches;

@@ -1,4 +1,4 @@
-"""What an encoder on a GPU adds, so that an engine can put it in one graph with the head."""
+"""What an encoder on a GPU adds, so that an engine can run it as a CUDA graph."""
 
 from __future__ import annotations
 
@@ -25,8 +25,11 @@ class GpuEncoder(Encoder):
         """A function that puts the encoding of `batch` images on the site's stream."""
 
     @abstractmethod
-    def capture(self, enqueue: Enqueue) -> Enqueue:
-        """`enqueue` as one CUDA graph. Raises RuntimeError if it can't be captured."""
+    def capture(self, batch: int) -> Enqueue:
+        """`enqueuer(batch)` as one CUDA graph. Raises RuntimeError if it can't be captured."""
+
+    def prepared(self) -> None:
+        """Called once every batch size has run."""
 
     def size_for(self, count: int) -> int:
         """Batches are rounded up to a power of two."""
@@ -38,7 +41,7 @@ class GpuEncoder(Encoder):
         return self._bound[size]
 
     def encode(self, pixels: Pixels, threads: int = 1) -> Memory:
-        site, pixels = self.site, np.ascontiguousarray(pixels)
+        site, pixels = self.site, self.site.checked(pixels)
         memory = np.empty((len(pixels), *site.memory_shape), np.float32)
         with site.turn():
             enqueue = self.enqueuer(self.size_for(len(pixels)))

@@ -5,9 +5,12 @@ from __future__ import annotations
 import functools
 import importlib
 import platform
+import signal
+import threading
 import time
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple, TypeVar
 
 from ...errors import BackendError, one_line, require
 from ...model.folder import ENCODER, ModelFolder
@@ -17,7 +20,23 @@ from .memory_node import onnx_to_memory
 Loaded = TypeVar("Loaded")
 
 _OLDEST = (10, 3)
-_RECIPE = 2  # Raise it when a change here or in half.py makes cached engines stale.
+_RECIPE = 3  # Raise it when a change here or in a rewrite of the graph makes cached engines stale.
+
+
+class Target(NamedTuple):
+    """The GPU that an engine is for."""
+
+    name: str
+    capability: int  # Such as 75 for sm_75.
+    multiprocessors: int
+
+    @staticmethod
+    def of(runtime: Any, device: int) -> Target:
+        gpu = runtime.device_info(device)
+        return Target(gpu.name, 10 * gpu.major + gpu.minor, gpu.multiprocessors)
+
+    def __str__(self) -> str:
+        return f"{self.name} (sm_{self.capability}, {self.multiprocessors} multiprocessors)"
 
 
 def import_tensorrt() -> Any:
@@ -33,6 +52,22 @@ def import_tensorrt() -> Any:
             raise BackendError(f"TensorRT {trt.__version__} is too old: 10.3 or later is needed")
         return trt
     raise BackendError('TensorRT isn\'t installed: run pip install ".[cuda]" in the checkout')
+
+
+def is_rtx(trt: Any) -> bool:
+    return trt.__name__ == "tensorrt_rtx"
+
+
+def start(trt: Any, kind: Callable[[Any], Any]) -> Any:
+    """A `Runtime` or a `Builder`. Where CUDA won't start, the bindings raise TypeError."""
+    try:
+        return kind(logger(trt))
+    except TypeError as error:
+        package = trt.__name__.replace("_", "-")
+        raise BackendError(
+            f"{one_line(failure(trt, 'start'))} (its build for CUDA 13 needs driver 580: update "
+            f"the driver, or replace the {package} packages with {package}-cu12)"
+        ) from error
 
 
 @functools.cache
@@ -65,7 +100,7 @@ def cached_engine(
     precision: str,
     careful: bool,
     batch_size: int,
-    gpu: str,
+    gpu: Target,
     deserialise: Callable[[bytes], Loaded | None],
     report: Callable[[str], None],
 ) -> Loaded:
@@ -87,7 +122,7 @@ def cached_engine(
                 from .half import to_fp16
 
                 graph = to_fp16(graph, careful=careful)
-            plan = build_engine(trt, graph, batch_size, CacheEntry("timings", machine), report)
+            plan = build_engine(trt, graph, batch_size, gpu, report)
             engine = deserialise(plan)
             if engine is None:
                 raise failure(trt, "load the engine that it built")
@@ -96,9 +131,9 @@ def cached_engine(
 
 
 def build_engine(
-    trt: Any, graph: bytes, batch_size: int, timings: CacheEntry, report: Callable[[str], None]
+    trt: Any, graph: bytes, batch_size: int, gpu: Target, report: Callable[[str], None]
 ) -> bytes:
-    builder = trt.Builder(logger(trt))
+    builder = start(trt, trt.Builder)
     # 10.x must be told to take types from the graph; later versions always do.
     typed = getattr(trt.NetworkDefinitionCreationFlag, "STRONGLY_TYPED", None)
     network = builder.create_network(0 if typed is None else 1 << int(typed))
@@ -113,43 +148,67 @@ def build_engine(
     profile = builder.create_optimization_profile()
     profile.set_shape(pixels.name, (1, *image), (batch_size, *image), (batch_size, *image))
     config.add_optimization_profile(profile)
-    monitor = config.progress_monitor = _monitor(trt, report)
-    timed = trt.__name__ == "tensorrt"  # RTX times no kernels when it builds.
-    if timed:
+    timings = CacheEntry("timings", trt.__version__, platform.machine(), gpu)
+    if is_rtx(trt):  # It times no kernels when it builds.
+        config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)  # Or no graph could capture it.
+        config.num_compute_capabilities = 1  # By default it builds for all but Turing.
+        capability = getattr(trt.ComputeCapability, f"SM{gpu.capability}", None)
+        config.set_compute_capability(capability or trt.ComputeCapability.CURRENT, 0)
+    else:
         timing_cache = config.create_timing_cache(timings.read() or b"")
         if timing_cache is None or not config.set_timing_cache(timing_cache, False):
             timing_cache = config.create_timing_cache(b"")
             config.set_timing_cache(timing_cache, False)
 
-    plan = builder.build_serialized_network(network, config)
-    if monitor.interrupted:
-        raise KeyboardInterrupt
+    with _holding_interrupts() as interrupts:
+        monitor = _monitor(trt, report, interrupts)  # TensorRT doesn't keep it alive.
+        config.progress_monitor = monitor
+        plan = builder.build_serialized_network(network, config)
     if plan is None:
         raise failure(trt, "build an engine")
-    if timed:
+    if not is_rtx(trt):
         timings.write(bytes(config.get_timing_cache().serialize()))
     return bytes(plan)
 
 
-def _monitor(trt: Any, report: Callable[[str], None]) -> Any:
+@contextmanager
+def _holding_interrupts() -> Iterator[list[BaseException]]:
+    """Python runs a signal's handler in whichever callback comes next, and TensorRT drops what a
+    callback raises. So what the handlers raise is listed, and raised after the block."""
+    raised: list[BaseException] = []
+
+    def hold(handler: Callable[..., Any], *given: Any) -> None:
+        try:
+            handler(*given)
+        except BaseException as interrupt:
+            raised.append(interrupt)
+
+    with ExitStack() as stack:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            handler = signal.getsignal(number)
+            if callable(handler) and threading.current_thread() is threading.main_thread():
+                signal.signal(number, functools.partial(hold, handler))
+                stack.callback(signal.signal, number, handler)
+        yield raised
+    if raised:
+        raise raised[0]
+
+
+def _monitor(trt: Any, report: Callable[[str], None], interrupts: list[BaseException]) -> Any:
     class Monitor(trt.IProgressMonitor):
         def __init__(self) -> None:
             trt.IProgressMonitor.__init__(self)
             self.steps: dict[str, int] = {}
             self.reported = time.monotonic()
-            self.interrupted = False
 
         def phase_start(self, phase: str, parent: str | None, steps: int) -> None:
             self.steps[phase] = steps
 
         def step_complete(self, phase: str, step: int) -> bool:
-            try:
-                if time.monotonic() - self.reported > 5:
-                    self.reported = time.monotonic()
-                    report(f"{phase}: {step + 1} of {self.steps.get(phase, '?')}")
-            except KeyboardInterrupt:  # It can't pass through TensorRT, but False stops the build.
-                self.interrupted = True
-            return not self.interrupted
+            if time.monotonic() - self.reported > 5:
+                self.reported = time.monotonic()
+                report(f"{phase}: {step + 1} of {self.steps.get(phase, '?')}")
+            return not interrupts  # False stops the build.
 
         def phase_finish(self, phase: str) -> None:
             self.steps.pop(phase, None)

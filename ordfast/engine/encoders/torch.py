@@ -53,14 +53,18 @@ class TorchGpuEncoder(GpuEncoder):
         self._memory = _view(site.memory, (site.batch_size, *site.memory_shape), "<f4", device)
 
     def bind(self, batch: int) -> Enqueue:
+        # The closure doesn't hold `self`, whose GPU memory must be freed as soon as it is dropped.
+        encoder, stream = self._encoder, self._stream
+        pixels, memory = self._pixels[:batch], self._memory[:batch]
+
         def enqueue() -> None:
-            with torch.no_grad(), torch.cuda.stream(self._stream), _without_tf32():
-                self._memory[:batch] = self._encoder(self._pixels[:batch])
+            with torch.no_grad(), torch.cuda.stream(stream), _without_tf32():
+                memory.copy_(encoder(pixels))
 
         return enqueue
 
-    def capture(self, enqueue: Enqueue) -> Enqueue:
-        graph = torch.cuda.CUDAGraph()
+    def capture(self, batch: int) -> Enqueue:
+        graph, enqueue = torch.cuda.CUDAGraph(), self.enqueuer(batch)
         with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
             enqueue()
 

@@ -5,35 +5,43 @@ from __future__ import annotations
 import numpy as np
 
 from ..gpu import Site
-from ..prediction import Memory, Prediction
+from ..prediction import Floats, Memory, Prediction
 from .base import Head
 from .records import folder_weights, read_records, record_size
 
 
 class CudaHead(Head):
+    """It has a stream of its own, so that the encoder can start on the next batch."""
+
     def __init__(self, site: Site) -> None:
         self._site, folder = site, site.request.folder
         self._decoder = site.runtime.Decoder(
-            folder_weights(folder, site.native), device=site.device, fp16=site.precision == "fp16"
+            folder_weights(folder, site.native), device=site.device, fp16=site.precision != "fp32"
         )
-        batch, tokens = site.batch_size, folder.spec.encoder.tokens
+        batch, (tokens, width) = site.batch_size, site.memory_shape
         needed = (self._decoder.workspace_bytes(batch, tokens, greedy) for greedy in (False, True))
         self._workspace = site.buffer(max(needed))
         self.record_size = record_size(folder.tree)
-        self.records = site.buffer(4 * batch * self.record_size)
+        self._records = site.buffer(4 * batch * self.record_size)
+        self._pooled = site.buffer(4 * batch * width)
+        self.stream = site.runtime.Stream(site.device)
 
-    def enqueue(self, batch: int, greedy: bool) -> None:
-        """Put the decode of the site's memory, into `records`, on the site's stream."""
+    def enqueue(self, memory: int, greedy: bool, records: Floats, pooled: Floats | None) -> None:
+        """Decode from a device address into the host's arrays, on `stream`, in the site's turn."""
         self._decoder.decode(
-            self._site.memory.address,
-            batch,
+            memory,
+            len(records),
             *self._site.memory_shape,
             greedy=greedy,
             workspace=self._workspace.address,
             workspace_size=self._workspace.size,
-            records=self.records.address,
-            stream=self._site.stream.handle,
+            records=self._records.address,
+            pooled=0 if pooled is None else self._pooled.address,
+            stream=self.stream.handle,
         )
+        self.stream.copy(records.ctypes.data, self._records.address, records.nbytes)
+        if pooled is not None:
+            self.stream.copy(pooled.ctypes.data, self._pooled.address, pooled.nbytes)
 
     def decode(self, memory: Memory, greedy: bool, threads: int = 1) -> Prediction:
         site, memory = self._site, np.ascontiguousarray(memory, np.float32)
@@ -41,8 +49,8 @@ class CudaHead(Head):
             raise ValueError(f"a memory of shape {memory.shape} doesn't fit the GPU's buffer")
         records = np.empty((len(memory), self.record_size), np.float32)
         with site.turn():
-            site.stream.copy(site.memory.address, memory.ctypes.data, memory.nbytes)
-            self.enqueue(len(memory), greedy)
-            site.stream.copy(records.ctypes.data, self.records.address, records.nbytes)
-            site.stream.synchronize()
+            self.stream.wait_for(site.stream.handle)  # Its last batch may still use that buffer.
+            self.stream.copy(site.memory.address, memory.ctypes.data, memory.nbytes)
+            self.enqueue(site.memory.address, greedy, records, None)
+            self.stream.synchronize()
         return read_records(records, site.request.folder.tree, greedy)

@@ -53,6 +53,18 @@ def test_grading_opens_no_connection_and_writes_only_its_cache_in_the_home_folde
     assert {path.parent for path in home.rglob("*") if path.is_file()} == {home / ".cache/ordfast"}
 
 
+def test_ctrl_c_after_a_grader_has_been_closed_is_no_crash():
+    done = python("""
+import ordfast, signal
+ordfast.load(device="cpu", backend="openvino").close()
+try:
+    signal.raise_signal(signal.SIGINT)
+except KeyboardInterrupt:
+    print("interrupted")
+""")
+    assert done.stdout == "interrupted\n"
+
+
 def test_a_home_that_cannot_be_written_is_no_obstacle(photos):
     code = "import ordfast; print(len(ordfast.predict('photos')))"
     assert python(code, env={"HOME": "/proc/nowhere"}).stdout == "12\n"

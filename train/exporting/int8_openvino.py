@@ -13,7 +13,13 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from ordfast.engine.encoders.openvino import hidden, import_openvino, int8_weight_bits, read_graph
+from ordfast.engine.encoders.openvino import (
+    cpu_core,
+    hidden,
+    import_openvino,
+    int8_weight_bits,
+    read_graph,
+)
 from ordfast.errors import require
 from ordfast.model.folder import INT8_GRAPH, INT8_PROBE, INT8_WEIGHTS
 
@@ -40,7 +46,7 @@ def openvino_int8(trial: Trial, max_changed: float) -> Int8Encoder | None:
     with tempfile.TemporaryDirectory() as scratch:
         openvino.save_model(graph, Path(scratch, INT8_GRAPH), compress_to_fp16=False)
         files = {name: Path(scratch, name).read_bytes() for name in (INT8_GRAPH, INT8_WEIGHTS)}
-    compiled = openvino.Core().compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    compiled = cpu_core().compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     memory = np.concatenate([compiled(image[None])[0] for image in trial.source.probe["pixels"]])
     files[INT8_PROBE] = safetensors.numpy.save({"memory": memory})
     return Int8Encoder(files, int8_weight_bits())

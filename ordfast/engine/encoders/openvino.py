@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import importlib
 import itertools
@@ -68,6 +69,21 @@ def import_openvino() -> Any:
         return openvino
 
 
+def cpu_core() -> Any:
+    """A `Core` with its CPU plugin loaded.
+
+    The plugin gives the thread that loads it a stack for signals. If another thread then frees the
+    plugin, that stack is unmapped but still in use, and the next Ctrl-C crashes the process. So
+    the thread gets its own stack back.
+    """
+    core, libc = import_openvino().Core(), ctypes.CDLL(None)
+    stack = ctypes.create_string_buffer(64)  # A stack_t.
+    libc.sigaltstack(None, stack)
+    core.get_versions("CPU")
+    libc.sigaltstack(stack, None)
+    return core
+
+
 @functools.cache
 def int8_weight_bits() -> Literal[7, 8]:
     """8, or 7 on a CPU without VNNI, where OpenVINO's sums of two large products saturate."""
@@ -81,7 +97,7 @@ def int8_weight_bits() -> Literal[7, 8]:
     product = ops.convolution(
         quantised(given, 0, 256), quantised(ones, -1, 255), [1, 1], [0, 0], [0, 0], [1, 1]
     )
-    compiled = openvino.Core().compile_model(
+    compiled = cpu_core().compile_model(
         openvino.Model(product, [given]), "CPU", {"INFERENCE_NUM_THREADS": 1}
     )
     return 8 if compiled(ones[:1])[0].min() > 15 else 7
@@ -90,7 +106,7 @@ def int8_weight_bits() -> Literal[7, 8]:
 def _compile(request: Request, precision: str, streams: int, images: int) -> Any:
     """From the cache, if this machine has compiled it before."""
     openvino, folder = import_openvino(), request.folder
-    core = openvino.Core()
+    core = cpu_core()
     settings = {
         "INFERENCE_PRECISION_HINT": "f32" if float_type(precision) == "fp32" else "bf16",
         "INFERENCE_NUM_THREADS": request.threads,

@@ -31,10 +31,11 @@ def command(
         float, typer.Option(min=0, max=1, metavar="FRACTION", help="Of grades, against fp32.")
     ] = 0.02,
     images: Annotated[int, typer.Option(min=20, help="The most to use, drawn at random.")] = 800,
+    gpu: Annotated[bool, typer.Option("--gpu", help="Also for TensorRT. It needs no GPU.")] = False,
     overwrite: labelled.Overwrite = False,
     threads: Threads = None,
 ) -> None:
-    """Add an int8 encoder for CPUs. The new folder still runs in floating point and on GPUs.
+    """Add an int8 encoder. The new folder still runs in floating point.
 
     Example: ordfast quantize knee-model knees/ --out knee-model-int8
     """
@@ -44,7 +45,13 @@ def command(
     chosen = list(islice(_readable(exact, _shuffled(context, exact, data)), images))
     pixels = [image for image, _ in chosen]
     found = quantize(
-        exact, pixels, out.resolve(), max_changed=max_changed, overwrite=overwrite, report=say
+        exact,
+        pixels,
+        out.resolve(),
+        max_changed=max_changed,
+        overwrite=overwrite,
+        report=say,
+        gpu=gpu,
     )
     truth = [label for _, label in chosen[found.first :]]
     rows = [["precision", "images/s", "int8's speed over it", "accuracy"]]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from ..errors import BackendError, InputError, MissingExtraError
-from ..model.folder import ModelFolder
+from ..model.folder import INT8_TENSORRT, ModelFolder
 from . import probe
 from .cuda import CudaEngine, fit_in_memory
 from .encoders.base import Encoder
@@ -59,7 +59,15 @@ def _check_names(request: Request) -> None:
     ):
         if name not in known:
             raise BackendError(f"the {what} is one of {', '.join(known)}, not {name}")
-    if request.precision == "int8":
+    if request.precision == "int8" and _names_a_gpu(request):
+        if request.backend == "torch":
+            raise BackendError("int8 on a GPU needs the tensorrt back end")
+        if INT8_TENSORRT not in request.folder.files:
+            raise BackendError(
+                f"{request.folder.name} has no int8 encoder for GPUs: "
+                "`ordfast quantize --gpu` adds one"
+            )
+    elif request.precision == "int8":
         name, backend = request.folder.name, request.folder.int8_backend
         if not backend:
             raise BackendError(f"{name} has no int8 encoder: `ordfast quantize` adds one")
@@ -69,11 +77,18 @@ def _check_names(request: Request) -> None:
         raise InputError("batch_size is at most 4096")
 
 
+def _names_a_gpu(request: Request) -> bool:
+    """int8 is for the CPU unless the device or the back end says otherwise."""
+    return request.device.startswith("cuda") or request.backend == "tensorrt"
+
+
 def _candidates(request: Request, failures: list[str]) -> Iterator[list[Maker]]:
     """For each back end that the request allows, its ways to run, the fastest first."""
     wanted = {"device": request.device, "backend": request.backend, "precision": request.precision}
     for_gpu = [v for v in wanted.values() if v.startswith("cuda") or v in ("tensorrt", "fp16")]
-    for_cpu = [v for v in wanted.values() if v in ("cpu", "native", "openvino", "bf16", "int8")]
+    for_cpu = [v for v in wanted.values() if v in ("cpu", "native", "openvino", "bf16")]
+    if request.precision == "int8" and not _names_a_gpu(request):
+        for_cpu.append("int8")
     if for_gpu and for_cpu:
         raise BackendError(f"{for_gpu[0]} is for GPUs and {for_cpu[0]} is for CPUs: choose one")
     if not for_cpu:
@@ -107,9 +122,9 @@ def _on_gpu(request: Request) -> Iterator[list[Maker]]:
         return partial(on_each, partial(make, *way), devices_of(request.device), request.folder)
 
     if request.backend != "torch":
-        ways = [("fp16", False), ("fp16", True), ("fp32", False)]
+        ways = [("int8", False), ("int8", True), ("fp16", False), ("fp16", True), ("fp32", False)]
         yield [maker(tensorrt, *way) for way in ways if way[0] in precisions]
-    if request.backend != "tensorrt":
+    if request.backend != "tensorrt" and request.precision != "int8":
         yield [maker(torch, precision) for precision in precisions]
 
 

@@ -64,30 +64,43 @@ def _findings(engine: Engine, folder: ModelFolder) -> Iterator[Finding]:
     if "probabilities" in probe:  # Format 1 has none for Ord2Seq.
         implied = probabilities_of(probe, folder, folder.spec.temperature)
         yield "the probabilities are", np.abs(implied - probe["probabilities"]), _ROUNDING
+    int8 = folder.int8_probe(encoder.name) if encoder.precision == "int8" else None
     for start in range(0, len(probe["pixels"]), engine.batch_size):
         part = slice(start, start + engine.batch_size)
         want = {name: values[part] for name, values in probe.items()}
         for threads in sorted({1, encoder.most_threads}):
-            if encoder.precision == "int8":
-                stored = {name: values[part] for name, values in folder.int8_probe.items()}
+            if int8:
+                stored = {name: values[part] for name, values in int8.items()}
                 yield from _of_int8(engine, folder, want, stored, threads)
             else:
                 yield from _of_floats(engine, folder, want, threads)
     if engine.graph_sizes:
-        yield from _of_graphs(engine, folder)
+        yield from _of_graphs(engine, folder, int8)
 
 
-def _of_graphs(engine: Engine, folder: ModelFolder) -> Iterator[Finding]:
+def _of_graphs(engine: Engine, folder: ModelFolder, int8: Tensors | None) -> Iterator[Finding]:
     """A GPU runs other code for each batch size, so each one grades the probe in every place."""
     probe, tolerance = folder.probe, TOLERANCES[engine.encoder.precision]
     answers = {name: probe[name] for name in ("pixels", "logits", "margins") if name in probe}
-    memory = probe.get("memory")
+    memory = (int8 or probe).get("memory")
+    if int8:  # The head has passed, so it can say what follows from the stored memory.
+        decoded = [
+            engine.head.decode(one[None].astype(np.float32), False) for one in int8["memory"]
+        ]
+        name = "margins" if folder.spec.decoder else "logits"
+        answers[name] = np.concatenate([getattr(one, name) for one in decoded])
     for turn, (size, greedy) in enumerate(itertools.product(engine.graph_sizes, (False, True))):
         # The images move on each time, so that what the last run left behind is no right answer.
         images = (turn + np.arange(size)) % len(probe["pixels"])
         want = {name: values[images] for name, values in answers.items()}
         got = engine.run(want["pixels"], Wanted(greedy, pooled=True), Clock())
-        findings = list(_of_prediction(got, want, folder, tolerance))
+        findings: list[Finding] = []
+        if int8:
+            findings += [
+                ("the probabilities are", _gaps(got, want, folder), tolerance.probabilities)
+            ]
+        else:
+            findings += _of_prediction(got, want, folder, tolerance)
         if memory is not None and got.pooled is not None:
             # Against the tokens' size, since their mean can be close to 0.
             gaps = _norms(got.pooled - memory.mean(1)[images]) * memory.shape[1] ** 0.5

@@ -31,7 +31,8 @@ FAMILIAR = "familiar.safetensors"
 INT8_GRAPH, INT8_WEIGHTS = "encoder.int8.xml", "encoder.int8.bin"
 INT8_SCALES = "scales.int8.safetensors"
 INT8_PROBE = "probe.int8.safetensors"
-INT8_FILES = (INT8_GRAPH, INT8_WEIGHTS, INT8_SCALES, INT8_PROBE)
+INT8_TENSORRT = "tensorrt.int8.safetensors"  # With `--gpu`: its ranges, and a probe of its own.
+INT8_FILES = (INT8_GRAPH, INT8_WEIGHTS, INT8_SCALES, INT8_PROBE, INT8_TENSORRT)
 # Every name that a model may have in its folder. A new model replaces them in this order.
 OWN_FILES = (*FILES, FAMILIAR, *INT8_FILES, SPEC)
 
@@ -91,6 +92,8 @@ class ModelFolder:
         elif INT8_SCALES in self.spec.checksums and version > 1:
             self.files += (INT8_SCALES, INT8_PROBE)
             self.int8_backend = "native"
+        if INT8_TENSORRT in self.spec.checksums and version > 1:
+            self.files += (INT8_TENSORRT,)
         if self.spec.calibration and self.spec.calibration.familiar_limit:
             self.files += (FAMILIAR,)
         for name in self.files:
@@ -172,18 +175,18 @@ class ModelFolder:
                 raise self.error(SPEC, f"doesn't fit the {key} in {PROBE}")
         return probe
 
-    @cached_property
-    def int8_probe(self) -> Tensors:
-        """The `memory` that the int8 encoder gave for the probe's pixels when it was made.
+    def int8_probe(self, backend: str) -> Tensors:
+        """The `memory` that this back end's int8 encoder gave for the probe, when it was made.
 
         In format 1, a model with another head than Ord2Seq has its `logits` instead.
         """
-        stored = self.tensors(INT8_PROBE)
+        file = INT8_TENSORRT if backend == "tensorrt" else INT8_PROBE
+        stored = self.tensors(file)
         name, shape = "memory", (len(self.probe["pixels"]), *self.memory_shape)
         if "logits" in stored and not self.spec.decoder:
             name, shape = "logits", self.probe["logits"].shape
         if name not in stored or stored[name].shape != shape:
-            raise self.error(SPEC, f"doesn't fit the {name} in {INT8_PROBE}")
+            raise self.error(SPEC, f"doesn't fit the {name} in {file}")
         return {name: stored[name]}
 
     def _check(self, name: str, checksum: str) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from ordfast.engine.encoders.native.networks import why_unsupported
 from ordfast.engine.processor import fastest_float
-from ordfast.errors import InputError, ModelError
+from ordfast.errors import InputError, ModelError, require
 from ordfast.grader import Grader
 from ordfast.images import Pixels
 from ordfast.model import folder as files
@@ -49,6 +49,7 @@ def quantize(
     max_changed: float,
     overwrite: bool,
     report: Callable[[str], None],
+    gpu: bool = False,
 ) -> Comparison:
     """`exact` is the model in fp32 on the CPU, and `pixels` are preprocessed and shuffled."""
     check_destination(out, overwrite)
@@ -56,6 +57,8 @@ def quantize(
     native = why_unsupported(source.spec) is None
     if not native:
         import_nncf()
+    if gpu:
+        require("onnx", "int8", "quantising for GPUs")
     if len(pixels) < FEWEST_IMAGES:
         raise InputError(
             f"quantising needs {FEWEST_IMAGES} readable images, and there are {len(pixels)}"
@@ -64,6 +67,12 @@ def quantize(
     report(f"Calibrating on {first} images, and checking on {len(pixels) - first} others")
     wanted = [row.grade_index for row in exact.predict(pixels[first:], preprocessed=True)]
     trial = Trial(exact, source, pixels[:first], pixels[first:], wanted, report)
+    for_gpus, scores = {}, {k: v for k, v in source.spec.scores.items() if k != "int8_gpu"}
+    if gpu:
+        from .int8_tensorrt import tensorrt_int8
+
+        for_gpus[files.INT8_TENSORRT], changed = tensorrt_int8(trial, max_changed)
+        scores["int8_gpu"] = {"count": len(wanted), "changed": changed}
     within = NativeInt8(trial) if native else partial(openvino_int8, trial)
     with staged(out) as new:
         # The search's count can differ by a few near ties from the engine's, which is what holds.
@@ -72,16 +81,14 @@ def quantize(
                 break
             spec = msgspec.structs.replace(source.spec, int8_weight_bits=encoder.weight_bits)
             kept = (name for name in source.files if name not in files.INT8_FILES)
-            contents = {name: source.read(name) for name in kept} | encoder.files
+            contents = {name: source.read(name) for name in kept} | encoder.files | for_gpus
             report("Checking the new model, and timing it")
             write_files(new, spec, contents)
             found = _compare(new, exact, pixels, first)
             if found.changed <= max_changed:
                 spec = keep_calibration(spec, exact, new, pixels[first:])
                 record = {"int8": {"count": len(pixels) - first, "changed": found.changed}}
-                write_files(
-                    new, msgspec.structs.replace(spec, scores=spec.scores | record), contents
-                )
+                write_files(new, msgspec.structs.replace(spec, scores=scores | record), contents)
                 return found
             report(f"int8 changes {found.changed:.1%} of grades, which is too many")
         raise ModelError(

@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple, TypeVar
 
 from ...errors import BackendError, one_line, require
-from ...model.folder import ENCODER, ModelFolder
+from ...model.folder import ENCODER, INT8_TENSORRT, ModelFolder
 from ..cache import CacheEntry
 from .memory_node import onnx_to_memory
 
@@ -106,7 +106,8 @@ def cached_engine(
 ) -> Loaded:
     """The cached engine, built first if it is missing, damaged, or one that won't deserialise."""
     machine = (trt.__name__, trt.__version__, platform.system(), platform.machine(), gpu)
-    model = (folder.spec.checksums[ENCODER], precision, careful, batch_size)
+    files = [ENCODER, INT8_TENSORRT] if precision == "int8" else [ENCODER]
+    model = ([folder.spec.checksums[name] for name in files], precision, careful, batch_size)
     entry = CacheEntry("engine", _RECIPE, machine, model)
     graph = folder.read(ENCODER)  # A damaged folder is refused even when its engine is cached.
     with entry.locked():
@@ -116,18 +117,32 @@ def cached_engine(
             report(
                 f"Building a TensorRT engine for {gpu}; later runs find it in {entry.path.parent}"
             )
-            graph = onnx_to_memory(graph, folder)
-            if precision == "fp16":
-                require("onnx", "cuda", "TensorRT in fp16")
-                from .half import to_fp16
-
-                graph = to_fp16(graph, careful=careful)
+            graph = in_precision(onnx_to_memory(graph, folder), folder, precision, careful)
             plan = build_engine(trt, graph, batch_size, gpu, report)
             engine = deserialise(plan)
             if engine is None:
                 raise failure(trt, "load the engine that it built")
             entry.write(plan)
     return engine
+
+
+def in_precision(graph: bytes, folder: ModelFolder, precision: str, careful: bool) -> bytes:
+    """In int8, what isn't quantised is fp16."""
+    if precision == "fp32":
+        return graph
+    require("onnx", "cuda", f"TensorRT in {precision}")
+    from .half import to_fp16
+    from .qdq import PEAKS, to_int8
+
+    graph = to_fp16(graph, careful=careful)
+    if precision == "fp16":
+        return graph
+    stored = folder.tensors(INT8_TENSORRT).items()
+    peaks = {name.removeprefix(PEAKS): values for name, values in stored if name != "memory"}
+    try:
+        return to_int8(graph, peaks)
+    except ValueError as error:
+        raise folder.error(INT8_TENSORRT, f"doesn't fit {ENCODER}: {one_line(error)}") from error
 
 
 def build_engine(

@@ -36,6 +36,7 @@ def workspace(tmp_path, monkeypatch):
     for split, first in (("train", 0), ("val", 100), ("test", 200)):
         write_discs(Path("knees", split), (8,) * 4, first)
     shutil.copytree("knees", "scans")
+    Path("knee.png").write_bytes(png())
     words = ["none", "mild", "severe"]
     images = sorted(write_discs(Path("images"), (8,) * 3).rglob("*.png"))
     rows = (f"{image.name},{words[int(image.parent.name)]}\n" for image in images)

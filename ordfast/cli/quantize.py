@@ -14,6 +14,7 @@ import typer
 from ..errors import InputError
 from ..grader import Grader
 from ..images import Pixels
+from ..model.folder import locate
 from . import labelled, terminal
 from .terminal import Threads, say, warn
 
@@ -39,6 +40,7 @@ def command(
 
     Example: ordfast quantize knee-model knees/ --out knee-model-int8
     """
+    from ordfast.train.data.labels.recorded import carry_splits
     from ordfast.train.exporting.quantisation import quantize
 
     exact = terminal.load(model, device="cpu", precision="fp32", threads=threads)
@@ -53,6 +55,7 @@ def command(
         report=say,
         gpu=gpu,
     )
+    carry_splits(locate(model), out)
     truth = [label for _, label in chosen[found.first :]]
     rows = [["precision", "images/s", "int8's speed over it", "accuracy"]]
     for precision, speed in found.speeds.items():

@@ -84,7 +84,7 @@ class Digest:
         if "flagged" in record:
             self.flagged = self.flagged or Shortlist()
             if record["flagged"]:
-                self.flagged.offer(record, float(record["at_least"]))
+                self.flagged.offer(record, not record.get("unfamiliar"), float(record["at_least"]))
         span = 0
         if record.get("grade_low") is not None:
             self.has_ranges = True

@@ -119,7 +119,7 @@ def _find(values: Scores, figure: _Figure) -> Any:
 def _number(value: float | None, figure: _Figure, sign: str = "") -> str:
     if value is None:
         return ""
-    return f"{value:{sign}.1%}" if figure.is_share else f"{value:{sign}.4f}"
+    return f"{value:{sign}z.1%}" if figure.is_share else f"{value:{sign}z.4f}"
 
 
 def _interval(ends: Sequence[float] | None, figure: _Figure, sign: str = "") -> str:

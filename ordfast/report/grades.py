@@ -78,7 +78,7 @@ def _worklist(digest: Digest) -> Iterator[tuple[str, str, list[Record]]]:
         if shortlist:
             records = shortlist.records
             if shortlist.count > len(records):
-                meaning += f" {len(records)} are shown: the file's `{name.lower()}` marks them all."
+                meaning += f" {len(records)} are shown: the file's column marks them all."
             yield f"{name}: {shortlist.count:,}", meaning if records else "None.", records
     if records := digest.uncertain.records:
         order = "The widest ranges first." if digest.has_ranges else "The lowest confidence first."
@@ -89,7 +89,7 @@ def _gallery(records: list[Record], pictures: Mapping[str, str], digest: Digest)
     def caption(record: Record) -> str:
         words = f"Grade {digest.grades[record['grade_index']]}, {record['confidence']:.0%}"
         if record.get("grade_low") != record.get("grade_high"):
-            words += f" ({record['grade_low']} to {record['grade_high']})"
+            words += f", range {record['grade_low']} to {record['grade_high']}"
         marks = [name for name in ("flagged", "unfamiliar") if record.get(name)]
         return ", ".join([words, *marks])
 

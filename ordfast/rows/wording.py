@@ -6,10 +6,10 @@ from ..model.calibration import Rule
 from ..model.spec import ModelSpec
 
 RULES: dict[Rule, str] = {
-    "walk": "by the rule `walk`: the model's own decisions",
-    "likeliest": "by the rule `likeliest`: the most probable grade",
-    "median": "by the rule `median`: the middle of the probabilities",
-    "cuts": "by the rule `cuts`: the interval that the score falls in",
+    "walk": "by the walk rule (the model's own decisions)",
+    "likeliest": "by the likeliest rule (the most probable grade)",
+    "median": "by the median rule (the middle of the probabilities)",
+    "cuts": "by the cuts rule (the interval that the score falls in)",
 }
 
 

@@ -127,6 +127,8 @@ def test_training_calibrates_as_the_command_does_and_export_keeps_it():
     for name in ("tail", "familiar_limit"):
         want = getattr(again.calibration, name)
         assert getattr(trained.calibration, name) == pytest.approx(want, rel=0.02)
+    Path("discs/0/0-0.png").unlink()  # So that the split can't be drawn again from its seed.
+    assert "trained on these images" in run("eval", data, "--model=again").stderr
     ordfast.train.export(ordfast.nn.load("trained"), "copy")
     assert ModelFolder("copy").spec.calibration == trained.calibration
     assert ModelFolder("copy").read(FAMILIAR) == ModelFolder("trained").read(FAMILIAR)

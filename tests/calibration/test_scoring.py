@@ -114,7 +114,7 @@ def test_a_second_site_is_warned_of_in_the_terminal_and_the_page(labelled, calib
     titles = ["ROC curve", "Labels most likely to be wrong", "Quadratic weighted kappa"]
     assert {*warnings, *titles, "Paired 95% interval"} <= set(shown.texts)
     model_id = ModelFolder(calibrated).model_id
-    assert any(model_id in text and "`median`" in text for text in shown.texts)
+    assert any(model_id in text and "median rule" in text for text in shown.texts)
     assert "polyline" in dict(shown.tags)
 
 
@@ -142,7 +142,7 @@ def test_the_grades_page_opens_with_the_worklist(photos, calibrated):
     assert places == sorted(places)
     [warning] = [line for line in done.stderr.splitlines() if line.startswith("Warning")]
     assert shown.texts.count(warning) == 1
-    assert any(str(calibrated) in text and "`median`" in text for text in shown.texts)
+    assert any(str(calibrated) in text and "median rule" in text for text in shown.texts)
     assert ("input", "checkbox") in {(tag, found.get("type")) for tag, found in shown.tags}
 
     Path("out.csv").write_text(Path("out.csv").read_text())  # With other line ends.

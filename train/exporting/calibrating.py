@@ -24,6 +24,7 @@ from ..assessing.calibration import Aims, Fitted, Observations, fit_calibration
 from ..assessing.familiarity import limit_for_int8
 from ..assessing.observing import Track, observe
 from ..data.labels import Dataset
+from ..data.labels.recorded import carry_splits
 from .folder_writing import staged, write_files
 
 
@@ -61,6 +62,7 @@ def calibrate(
         contents[files.FAMILIAR] = safetensors.numpy.save(fitted.familiar._asdict())
     with staged(out) as new:
         write_files(new, spec, contents)
+    carry_splits(source.path, out)
     return fitted, spec
 
 

@@ -30,3 +30,12 @@ def read_splits(model: Path) -> dict[str, str]:
             return {row["sha256"]: row["split"] for row in rows}
     except (OSError, ValueError, KeyError, TypeError):
         return {}
+
+
+def carry_splits(source: Path, model: Path) -> None:
+    """A model that is made from another has trained on the same images, which `eval` warns of."""
+    theirs, ours = (run_folder(folder.resolve()) / SPLITS_FILE for folder in (source, model))
+    if theirs.exists():
+        atomic.write_bytes(ours, theirs.read_bytes())
+    else:
+        ours.unlink(missing_ok=True)

@@ -103,7 +103,7 @@ class NativeInt8:
         names = sorted(names, key=lambda name: errors[name] / self._layers[name].work)
         while len(names) > 1:
             totals = np.cumsum([errors[name] for name in names])
-            names = names[: max(1, np.count_nonzero(totals < totals[-1] / 2))]
+            names = names[: max(1, int((totals < totals[-1] / 2).sum()))]
             yield names
 
     @cached_property

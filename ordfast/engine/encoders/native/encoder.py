@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -34,10 +34,11 @@ class NativeEncoder(Encoder):
         scales = read_scales(folder) if precision == "int8" else None
         floating = float_type(precision)
         contents = [folder.spec.checksums.get(name) for name in (WEIGHTS, INT8_SCALES)]
-        build = os.stat(_native.__file__)
+        code = [Path(_native.__file__), *sorted(Path(__file__).parent.glob("*.py"))]
         entry = CacheEntry(
             "native",
-            (build.st_size, build.st_mtime_ns, instruction_set(), precision),
+            [(file.st_size, file.st_mtime_ns) for file in map(Path.stat, code)],
+            (instruction_set(), precision),
             (contents, folder.spec.backbone, folder.spec.encoder, folder.spec.decoder),
             folder.spec.preprocessing.size,
         )

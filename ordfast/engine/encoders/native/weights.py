@@ -34,7 +34,7 @@ Packer = Callable[[Affine], blocks.Linear]
 
 
 def pack(layer: Affine, isa: str, precision: str) -> blocks.Linear:
-    weight = np.require(layer.weight, np.float32, "CA")
+    weight = np.require(layer.weight, np.float32, ["C", "A"])
     words = _native.pack(weight, isa=isa, precision=precision, slice=layer.slice)
     outputs, inputs = weight.shape
     return blocks.Linear(words, outputs, inputs, precision, layer.slice, layer.bias)
@@ -86,7 +86,7 @@ class Weights:
         if not np.isfinite(tensor).all():
             raise ValueError(f"{name} holds NaN or infinity")
         self._used.add(name)
-        return np.require(tensor, np.float32, "CA")
+        return np.require(tensor, np.float32, ["C", "A"])
 
     def affine(self, module: str, outputs: int | None = None, inputs: int | None = None) -> Affine:
         weight = self.tensor(f"{module}.weight", outputs, inputs)

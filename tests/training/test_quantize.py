@@ -42,6 +42,8 @@ def test_the_new_folder_runs_in_int8_and_still_in_floating_point(quantised, cali
     assert changed <= 0.2
     assert f"changes {changed:.1%} of the grades of 100 images" in done.stdout
     assert "left out photos/bad.png" in done.stderr
+    ours = {"Model", "Warning:", "Calibrating", "A", "int8", "Checking", "Wrote"}
+    assert {line.partition(" ")[0] for line in done.stderr.splitlines()} <= ours
     want = ordfast.predict(PICTURES, calibrated, device="cpu", precision="fp32")
     with ordfast.load(folder, device="cpu") as fast:
         rows = fast.predict(PICTURES)

@@ -29,7 +29,7 @@ _MOST_TO_RANK = 24
 
 
 def import_nncf() -> Any:
-    with hidden("openvino_telemetry"):  # NNCF then makes do without it.
+    with hidden("openvino_telemetry"), hidden("torch"):  # NNCF then makes do without them.
         nncf = require("nncf", "int8", "quantising")
     nncf.disable_logging()
     return nncf

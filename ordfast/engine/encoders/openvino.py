@@ -37,7 +37,8 @@ _import_lock = threading.Lock()
 @contextmanager
 def hidden(module: str) -> Iterator[None]:
     """Make the import of a module fail, unless the host program has imported it already."""
-    absent = sys.modules.setdefault(module, None) is None  # type: ignore[arg-type]
+    absent = module not in sys.modules  # If it is hidden already, it stays so afterwards.
+    sys.modules.setdefault(module, None)  # type: ignore[arg-type]
     try:
         yield
     finally:

@@ -81,7 +81,7 @@ def _findings(engine: Engine, folder: ModelFolder) -> Iterator[Finding]:
 def _of_graphs(engine: Engine, folder: ModelFolder, int8: Tensors | None) -> Iterator[Finding]:
     """A GPU runs other code for each batch size, so each one grades the probe in every place."""
     probe, tolerance = folder.probe, TOLERANCES[engine.encoder.precision]
-    answers = {name: probe[name] for name in ("pixels", "logits", "margins") if name in probe}
+    answers = {name: values for name, values in probe.items() if name != "memory"}
     memory = (int8 or probe).get("memory")
     if int8:  # The head has passed, so it can say what follows from the stored memory.
         decoded = [

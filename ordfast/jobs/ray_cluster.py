@@ -115,7 +115,7 @@ class Plan:
             raise BackendError("the Ray cluster has no GPU")
         if not workers:
             raise BackendError("the Ray cluster has no node with a CPU")
-        on_gpus = bool(with_gpus) and _may_use_gpu(loading)
+        on_gpus = needs_gpu(loading) or (bool(with_gpus) and _may_use_gpu(loading))
         if on_gpus:
             cpus = [int(node["CPU"]) for node in with_gpus]
             share = min(int(node["CPU"] // node["GPU"]) for node in with_gpus)

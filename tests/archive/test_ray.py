@@ -229,6 +229,7 @@ AUTO = {"device": "auto", "backend": "auto", "precision": "auto", "threads": Non
         (MIXED, {}, Plan(2, 8, 1)),
         (MIXED, {"precision": "fp16", "threads": 16}, Plan(1, 16, 1)),
         (MIXED, {"precision": "int8"}, Plan(6, 4, 0)),
+        (MIXED, {"precision": "int8", "device": "cuda"}, Plan(2, 8, 1)),
         (MIXED, {"precision": "bf16"}, Plan(6, 4, 0)),
         (MIXED, {"backend": "native"}, Plan(6, 4, 0)),
         (MIXED, {"device": "cpu", "threads": 6}, Plan(3, 6, 0)),

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from ordfast.train.exporting.int8_tensorrt import find_peaks
 from support.builds import ROOT
 from support.halves import run_rounded
 from support.models import write_preset
@@ -16,6 +17,7 @@ from support.models import write_preset
 from ordfast.engine.encoders import tensorrt_build
 from ordfast.engine.encoders.half import to_fp16
 from ordfast.engine.encoders.memory_node import onnx_to_memory
+from ordfast.engine.encoders.qdq import to_int8
 from ordfast.engine.heads.cpu import CpuHead
 from ordfast.engine.heads.logits import LogitsHead
 from ordfast.engine.probe import TOLERANCES, probabilities_of
@@ -51,6 +53,16 @@ def build(trt, folder, precision="fp32", gpu=ADA, deserialise=bytes):
 def test_an_engine_is_built(trt, folder, precision):
     plan, _ = build(trt, folder, precision)
     assert len(plan) > len(folder.read(ENCODER)) / 8  # It holds the weights.
+
+
+def test_an_int8_engine_is_built_from_a_graph_that_is_close_to_fp32(trt, folder):
+    graph, pixels = onnx_to_memory(folder.read(ENCODER), folder), folder.probe["pixels"]
+    in_int8 = to_int8(to_fp16(graph), find_peaks(graph, pixels, 1))
+    assert len(tensorrt_build.build_engine(trt, in_int8, 32, ADA, print)) > len(graph) / 8
+    got, want = run_rounded(in_int8, pixels[:1]), run_rounded(graph, pixels[:1])
+    error = np.linalg.norm(got - want) / np.linalg.norm(want)
+    print(f"The memory is off by {error:.3f}")
+    assert 1e-3 < error < TOLERANCES["int8"].memory
 
 
 def test_rtx_is_asked_for_the_card_at_hand_and_for_an_engine_that_can_be_captured(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -20,18 +21,34 @@ from ordfast.model.folder import ENCODER
 
 from .int8_trial import Trial
 
+Peaks = dict[str, Floats]
+
 _SHARES = (1, 0.75, 0.5, 0.25)  # Of the layers, that are tried in int8 in turn.
+_CLIPS = (1, 0.7, 0.5, 0.35, 0.25)  # Of the peaks. Cutting off the rare values gives finer steps.
+_MOST_TO_RANK = 16
 
 
 def tensorrt_int8(trial: Trial, max_changed: float) -> tuple[bytes, float]:
     """The contents of `INT8_TENSORRT`, and the share of the checked grades that it changes."""
     exact, source, check = trial.exact, trial.source, trial.check
     graph = onnx_to_memory(source.read(ENCODER), source)
-    peaks = find_peaks(graph, trial.calibration, exact.threads)
+    few = trial.calibration[:_MOST_TO_RANK]
+
+    def memory_of(chosen: Peaks) -> Floats:
+        encode = _compile(to_int8(graph, chosen), few[0], exact.threads)
+        return np.concatenate([encode(image)[0] for image in few])
+
+    def harm(chosen: Peaks) -> float:
+        return float(np.linalg.norm(memory_of(chosen) - unrounded))
+
+    unrounded, largest = memory_of({}), find_peaks(graph, trial.calibration, exact.threads)
+    peaks = min(({k: clip * v for k, v in largest.items()} for clip in _CLIPS), key=harm)
+    harm_of = functools.cache(lambda name: harm({name: peaks[name]}))
     for count in dict.fromkeys(round(share * len(peaks)) for share in _SHARES):
         if not count:
             break
-        chosen = dict(list(peaks.items())[:count])
+        names = sorted(peaks, key=harm_of)[:count] if count < len(peaks) else peaks
+        chosen = {name: peaks[name] for name in names}
         encode = _compile(to_int8(graph, chosen), check[0], exact.threads)
         grades = [trial.grades(exact.engine.head, encode(image)[0])[0] for image in check]
         changed = float(np.mean(np.array(grades) != np.array(trial.wanted)))
@@ -48,8 +65,8 @@ def tensorrt_int8(trial: Trial, max_changed: float) -> tuple[bytes, float]:
     )
 
 
-def find_peaks(graph: bytes, images: Sequence[Pixels], threads: int) -> dict[str, Floats]:
-    """The largest size of each input of each layer. The layers that int8 suits best come first."""
+def find_peaks(graph: bytes, images: Sequence[Pixels], threads: int) -> Peaks:
+    """The largest size of each input of each layer."""
     model = onnx.load_from_string(graph)
     layers = layers_of(model.graph)
     if not layers:
@@ -58,19 +75,12 @@ def find_peaks(graph: bytes, images: Sequence[Pixels], threads: int) -> dict[str
     for name, layer in layers.items():
         _watch(model.graph, name, layer)
     measure = _compile(model.SerializeToString(), images[0], threads)
-    # For each layer, (images, 2, inputs): the largest square of each input, and its mean square.
-    seen = map(np.stack, zip(*map(measure, images), strict=True))
-    peaks, coarseness = {}, {}
-    for (name, layer), squares in zip(layers.items(), seen, strict=True):
-        peaks[name] = np.sqrt(squares[:, 0].max(0))
-        factors = layer.smoothing(peaks[name])
-        typical = np.sqrt(np.mean(squares[:, 1] * factors**2))
-        coarseness[name] = (peaks[name] * factors).max() / max(typical, 1e-12)
-    return {name: peaks[name] for name in sorted(peaks, key=coarseness.__getitem__)}
+    seen = zip(*map(measure, images), strict=True)
+    return {name: np.concatenate(each).max(0) for name, each in zip(layers, seen, strict=True)}
 
 
 def _watch(graph: onnx.GraphProto, name: str, layer: Layer) -> None:
-    """Adds an output with the largest and the mean square of each of the layer's inputs."""
+    """Adds an output with the largest size of each of the layer's inputs."""
 
     def add(kind: str, *inputs: str, **attributes: Any) -> str:
         graph.node.append(helper.make_node(kind, inputs, [f"{name}.{kind}"], **attributes))
@@ -84,9 +94,8 @@ def _watch(graph: onnx.GraphProto, name: str, layer: Layer) -> None:
     if layer.node.op_type == "Conv":
         given = add("Transpose", given, perm=[0, 2, 3, 1])
     rows, down = add("Reshape", given, constant("rows", -1, layer.inputs)), constant("down", 0)
-    squares = add("Mul", rows, rows)
-    both = add("Concat", add("ReduceMax", squares, down), add("ReduceMean", squares, down), axis=0)
-    graph.output.append(helper.make_tensor_value_info(both, TensorProto.FLOAT, None))
+    largest = add("ReduceMax", add("Abs", rows), down)
+    graph.output.append(helper.make_tensor_value_info(largest, TensorProto.FLOAT, None))
 
 
 def _compile(graph: bytes, like: Pixels, threads: int) -> Callable[[Pixels], tuple[Any, ...]]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import onnx
@@ -121,6 +122,6 @@ class _Rewrite:
         self.constants.append(numpy_helper.from_array(values, name))
         return name
 
-    def _node(self, kind: str, inputs: list[str], name: str, **attributes: int) -> str:
+    def _node(self, kind: str, inputs: list[str], name: str, **attributes: Any) -> str:
         self.nodes.append(helper.make_node(kind, inputs, [name], name, **attributes))
         return name

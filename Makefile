@@ -41,7 +41,7 @@ build/as_avx2.so build/as_skylake.so: bench/hide_avx512.c
 
 # Uses the Python that it is given, with no network and no virtual environment.
 gpu-check:
-	$(PYTHON) scripts/gpu_check.py
+	$(PYTHON) scripts/gpu_check.py $(ARGS)
 
 # For a GPU machine that has no network: GPU_PYTHON is its version of Python.
 GPU_PYTHON ?= 3.12

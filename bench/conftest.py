@@ -1,5 +1,6 @@
 """The options of `pytest bench`, and its tables. docs/speed.md has the method."""
 
+import importlib.util
 import os
 from contextlib import ExitStack
 from pathlib import Path
@@ -24,9 +25,9 @@ def pytest_addoption(parser):
     add("--rival", metavar="PYTHON", help="A Python that has another ordfast, such as a release.")
     add("--model", type=Path, help="Your own Ord2Seq model folder, which is then called `own`.")
     add("--photos", type=Path, help="A folder of 32 or more JPEGs. By default they are generated.")
-    add("--device", help="cpu or cuda. By default the best.")
+    add("--device", help="cpu or cuda:N. By default the best.")
     add("--threads", type=int, default=thread_budget(), help="For each contestant.")
-    add("--turns", type=int, default=3, help="Of each contestant. 0 only prepares the models.")
+    add("--turns", type=int, help="Of each contestant: 3 by default. 0 only prepares the models.")
     add("--full", action="store_true", help="Every table and rival, on 128 photographs.")
     add("--smoke", action="store_true", help="Every table and rival once, untimed, on tiny models.")
     add("--leave-out", action="append", default=[], help="Rivals whose name holds this word.")
@@ -39,9 +40,9 @@ def pytest_configure(config):
     option = config.option
     has_gpu = not why_unavailable(0) and torch.cuda.is_available()
     setting = config.stash[SETTING] = Setting(
-        device=option.device or ("cuda" if has_gpu else "cpu"),
+        device=option.device or ("cuda:0" if has_gpu else "cpu"),
         threads=option.threads,
-        turns=0 if option.smoke else option.turns,
+        turns=(0 if option.smoke else 3) if option.turns is None else option.turns,
         full=option.full or option.smoke,
         smoke=option.smoke,
         work=option.work.resolve(),
@@ -116,5 +117,6 @@ def pytest_terminal_summary(terminalreporter, config):
         output.show(table)
     file.parent.mkdir(parents=True, exist_ok=True)
     output.write_json(file, facts, tables)
-    output.plot(file.with_suffix(".png"), facts["caption"], tables)
+    if importlib.util.find_spec("matplotlib"):  # A machine that only checks its GPU may lack it.
+        output.plot(file.with_suffix(".png"), facts["caption"], tables)
     print(f"\nWrote {file}")

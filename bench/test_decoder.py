@@ -44,7 +44,10 @@ def test_decoder(setting, race, grades, batch):
     module = CachedDecoder(copy.deepcopy(head))
     cached = rivals.at_its_best(module, setting, setting.precision, compiled=False)
     decoders = {
-        "PyTorch, cached": (cached, memory.to(next(module.parameters()).dtype)),
+        "PyTorch, cached, in a CUDA graph" if setting.on_gpu else "PyTorch, cached": (
+            cached,
+            memory.to(next(module.parameters()).dtype),
+        ),
         "ordfast": (lambda given: native(given, False), memory),
         "ordfast, greedy": (lambda given: native(given, True), memory),
     }

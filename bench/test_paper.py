@@ -9,9 +9,11 @@ import ordfast
 
 from . import rivals
 from .checks import Checks
+from .decoders import CachedDecoder
 from .timing import Entry
 
 PUBLISHED = 318 / 203  # Milliseconds on an RTX 2080 Ti, for a batch whose size isn't given.
+GRAPHED = "PyTorch, cached, in a CUDA graph"
 
 
 @pytest.mark.parametrize("batch", [1, 32])
@@ -29,14 +31,19 @@ def test_paper(setting, race, request, batch):
         got = [row.grade_index for row in rows], [row.confidence for row in rows]
         notes = checks[-1].notes("ordfast", got, grader.precision)
         entries[f"stock PyTorch{suffix}"] = Entry(partial(stock, torch.from_numpy(pixels[:batch])))
+        if setting.on_gpu:
+            module, given = rivals.whole(model, CachedDecoder), torch.from_numpy(pixels)
+            cached = rivals.at_its_best(module, setting, setting.precision, compiled=False)
+            its_notes = checks[-1].notes(GRAPHED, cached(given[:16]), setting.precision)
+            entries[f"{GRAPHED}{suffix}"] = Entry(partial(cached, given[:batch]), its_notes)
         entries[f"ordfast{suffix}"] = Entry(partial(ours, pixels[:batch]), notes)
     title = (
         f"The paper's Table 3: paper-vgg, greedy, batch {batch}, {grader.precision} "
         f"(published: {PUBLISHED:.2f} over one pass)"
     )
     rows = race(title, entries, batch)
-    for name in ("stock PyTorch", "ordfast") if race.turns else ():
-        one_pass = rows[f"{name}, one decoder pass"]
-        rows[name]["over one pass"] = rows[name]["median ms"] / one_pass["median ms"]
+    for name, row in rows.items():
+        if one_pass := rows.get(f"{name}, one decoder pass"):
+            row["over one pass"] = row["median ms"] / one_pass["median ms"]
     for check in checks:
         check.conclude()

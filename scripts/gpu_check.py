@@ -1,10 +1,12 @@
 """Build for this machine's GPU, test and time it, and write one results file. It needs no network.
 
 Anything that can't run here is listed under `skipped`. It exits 1 if a step fails.
+With --emulate it rehearses the steps on the emulator, with tiny models: its times mean nothing.
 """
 
 from __future__ import annotations
 
+import argparse
 import importlib.util
 import json
 import os
@@ -25,7 +27,14 @@ NEEDED = "torch torchvision timm onnx onnxscript pytest hypothesis pybind11 type
 FROM_WHEELS = ["msgspec", "simplejpeg"]  # The needs that PyTorch machines tend to lack.
 PURE_SOURCES = {"ordfast": "ordfast", "train": "ordfast/train"}
 # With `append`, the working tree doesn't hide the package that was built here.
-BENCHMARKS = ["bench/test_decoder.py", "bench/test_paper.py", "--import-mode=append"]
+BENCHMARKS = [
+    "bench/test_paper.py",
+    *(f"bench/test_decoder.py::test_decoder[8-{batch}]" for batch in (1, 32)),
+    "--import-mode=append",
+    "--device=cuda:0",
+]
+# The emulator is slow, and has neither a profiler nor CUDA tensors.
+EMULATED = "(float64 and odd-sizes) or (several_threads and fp16)"
 SANITIZED = "float64 and (odd-sizes or deepest-tree)"
 
 results: dict[str, Any] = {"steps": {}, "skipped": []}
@@ -35,9 +44,13 @@ deadline = time.monotonic() + 570
 def step(name: str, *command: object, most_seconds: float = 300) -> bool:
     """Run a command, within what is left of ten minutes."""
     print(f"== {name}", flush=True)
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (SITE, ROOT)))}
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join(map(str, (SITE, ROOT, ROOT / "tests")))
+    }
     start = time.monotonic()
     limit = f"{max(1, min(most_seconds, deadline - start)):.0f}"
+    if results["emulated"]:
+        limit = "1200"  # The emulator is slow, and no card is being paid for.
     status = subprocess.run(
         ["timeout", limit, *map(str, command)], cwd=ROOT, env=environment
     ).returncode
@@ -46,7 +59,8 @@ def step(name: str, *command: object, most_seconds: float = 300) -> bool:
     return status == 0
 
 
-def build(target: str) -> bool:
+def build(target: str | None) -> bool:
+    """With no target, for the emulator."""
     import pybind11
 
     shutil.rmtree(SITE, ignore_errors=True)
@@ -65,12 +79,16 @@ def build(target: str) -> bool:
         "CMAKE_LIBRARY_OUTPUT_DIRECTORY": SITE / "ordfast",
         "Python_EXECUTABLE": sys.executable,
         "pybind11_DIR": pybind11.get_cmake_dir(),
-        "ORDFAST_NVCC": os.path.realpath(nvcc or sys.exit("nvcc isn't on the PATH")),
-        "ORDFAST_CUDA_ARCHS": target,
     }
+    if target:
+        settings["ORDFAST_NVCC"] = os.path.realpath(nvcc or sys.exit("nvcc isn't on the PATH"))
+        settings["ORDFAST_CUDA_ARCHS"] = target
+    else:
+        settings["ORDFAST_EMULATE_CUDA"] = "ON"
+    folder = WORK / ("cmake" if target else "cmake-emulated")
     definitions = [f"-D{name}={value}" for name, value in settings.items()]
-    configure = ["cmake", "-G", "Ninja", "-S", ROOT, "-B", WORK / "cmake", *definitions]
-    return step("configure", *configure) and step("build", "cmake", "--build", WORK / "cmake")
+    configure = ["cmake", "-G", "Ninja", "-S", ROOT, "-B", folder, *definitions]
+    return step("configure", *configure) and step("build", "cmake", "--build", folder)
 
 
 def run_tests(name: str, *arguments: str, under: tuple[str, ...] = (), most_seconds: float) -> None:
@@ -88,24 +106,34 @@ def run_tests(name: str, *arguments: str, under: tuple[str, ...] = (), most_seco
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--emulate", action="store_true")
+    emulate = parser.parse_args().emulate
     if missing := [name for name in NEEDED if not importlib.util.find_spec(name)]:
         sys.exit(f"{sys.executable} lacks {', '.join(missing)}")
     import torch
 
-    results["gpu"] = gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else None
-    results["torch"] = torch.__version__
-    if build("{}{}".format(*torch.cuda.get_device_capability()) if gpu else "90"):
+    gpu = torch.cuda.get_device_name() if torch.cuda.is_available() and not emulate else None
+    results.update(gpu=gpu, emulated=emulate, torch=torch.__version__)
+    target = "{}{}".format(*torch.cuda.get_device_capability()) if gpu else "90"
+    if build(None if emulate else target):
         on_a_gpu, timings = "tests/gpu/test_on_a_gpu.py", WORK / "bench.json"
-        run_tests("GPU tests", on_a_gpu, "tests/gpu/test_binary.py", most_seconds=200)
-        if not gpu:
-            results["skipped"].append("the GPU benchmarks: there is no GPU")
-        else:
+        tests, benchmarks = (
+            [on_a_gpu, "tests/gpu/test_binary.py"],
+            [*BENCHMARKS, f"--out={timings}"],
+        )
+        if emulate:
+            stand_in = ["-p", "support.emulated_torch"]
+            tests = [on_a_gpu, *stand_in, "-k", EMULATED]
+            benchmarks += [*stand_in, "--smoke", "--turns=1", "--threads=1", f"--work={WORK}/bench"]
+        run_tests("GPU tests", *tests, most_seconds=200)
+        if gpu or emulate:
             timings.unlink(missing_ok=True)
-            run_tests(
-                "benchmarks", *BENCHMARKS, "--device=cuda", f"--out={timings}", most_seconds=300
-            )
+            run_tests("benchmarks", *benchmarks, most_seconds=300)
             if timings.exists():
                 results["benchmarks"] = json.loads(timings.read_text())
+        else:
+            results["skipped"].append("the GPU benchmarks: there is no GPU")
         for tool in ("memcheck", "racecheck"):
             if gpu and shutil.which("compute-sanitizer"):
                 under = ("compute-sanitizer", f"--tool={tool}", "--error-exitcode=1")

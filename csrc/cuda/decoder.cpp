@@ -164,7 +164,7 @@ void Decoder::decode(const float* memory, int64_t batch, int64_t tokens, int64_t
   check_pointer(memory, sizeof(float), device, "the memory");
   check_pointer(records, sizeof(float), device, "the records");
   if (pooled) check_pointer(pooled, sizeof(float), device, "the pooled memory");
-  check_pointer(workspace, 256, device, "the workspace");
+  check_pointer(workspace, kCopyBytes, device, "the workspace");
   if (const size_t needed = workspace_bytes(batch, tokens, greedy); workspace_size < needed) {
     throw std::invalid_argument("the workspace must hold " + std::to_string(needed) + " bytes");
   }

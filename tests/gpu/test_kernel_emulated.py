@@ -119,7 +119,7 @@ def test_the_launcher_names_what_is_wrong(native):
         ({"memory": want.memory.ctypes.data}, "memory must be memory on cuda:0"),
         ({"records": elsewhere.address}, "records must be memory on cuda:0"),
         ({"pooled": elsewhere.address}, "pooled memory must be memory on cuda:0"),
-        ({"workspace": here.address + 4}, "aligned to 256"),
+        ({"workspace": here.address + 4}, "aligned to 16"),
         ({"workspace_size": 8}, "workspace must hold"),
     ]:
         with pytest.raises(ValueError, match=message):

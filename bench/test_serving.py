@@ -50,33 +50,38 @@ def server(setting, calibrated):
         running.clients.close()
 
 
-def test_calibrated_columns(setting, race, grader):
-    """The whole job is too noisy to show 1%, so the work that differs is timed alone too."""
-    photos = setting.job
-    with ordfast.load(
-        setting.model("default"), device=setting.device, threads=setting.threads
-    ) as plain:
-        graders = {"not calibrated": plain, "ordfast": grader}
-        entries = {name: Entry(partial(one.predict, photos)) for name, one in graders.items()}
-        race("The default model, with a calibration's columns and without", entries, len(photos))
-        memory = grader.engine.encoder.encode(grader.preprocess(photos[0])[None])
+@pytest.fixture(scope="module")
+def both(setting, grader):
+    loading = {"device": setting.device, "threads": setting.threads}
+    with ordfast.load(setting.model("default"), **loading) as plain:
+        yield {"not calibrated": plain, "ordfast": grader}
 
-        def rows_of(one):
-            wanted = one.row_maker.wanted(False)
-            options = Options(one.spec.preprocessing, one.max_pixels, wanted)
-            parts = list(one.parts(items_of(photos), options))
 
-            def work():
-                for part in parts:
-                    for row in one.row_maker.rows(part, False, "raise"):
-                        row.to_dict()
-                        if wanted.pooled:
-                            memory.mean(1)
+def test_calibrated_job(setting, race, both):
+    entries = {name: Entry(partial(one.predict, setting.job)) for name, one in both.items()}
+    race("The default model, with a calibration's columns and without", entries, len(setting.job))
 
-            return Entry(work)
 
-        entries = {name: rows_of(one) for name, one in graders.items()}
-        race("Of that, pooling and making the rows, on one thread", entries, len(photos))
+def test_calibrated_rows(setting, race, both):
+    """A whole job is too noisy to show 1%, so this times just the work that differs."""
+
+    def entry(grader):
+        maker, wanted = grader.row_maker, grader.row_maker.wanted(False)
+        options = Options(grader.spec.preprocessing, grader.max_pixels, wanted)
+        parts = list(grader.parts(items_of(setting.job), options))
+        memory = grader.engine.encoder.encode(grader.preprocess(setting.job[0])[None])
+
+        def work():
+            for part in parts:
+                for row in maker.rows(part, False, "raise"):
+                    row.to_dict()
+                    if wanted.pooled:
+                        memory.mean(1)
+
+        return Entry(work)
+
+    entries = {name: entry(one) for name, one in both.items()}
+    race("Of that job, pooling and making the rows, on one thread", entries, len(setting.job))
 
 
 def test_serving_many(setting, race, grader, server):
@@ -113,11 +118,17 @@ def test_serving_too_many(setting, race, grader, server):
     images, seconds = [path.read_bytes() for path in setting.job], 60 if race.turns else 1
     want = [row.to_dict() | {"id": "0"} for row in grader.predict(images)]
     timed = race("The server's capacity", {"ordfast": Entry(partial(capacity, server, images))})
-    rate = 3 * capacity(server, images)
-    statuses, megabytes, process = Counter(), [], psutil.Process(server.process.pid)
+    rate = 3 * capacity(server, images) if race.turns else 100
+    statuses, megabytes, unanswered = Counter(), [], []
+    process = psutil.Process(server.process.pid)
 
     async def ask(number):
-        status, answer = await server.clients.grade(images[number % len(images)])
+        try:
+            status, answer = await server.clients.grade(images[number % len(images)])
+        except (ConnectionError, asyncio.IncompleteReadError):
+            assert unanswered  # Only a request that the server hadn't read by SIGTERM may be.
+            statuses["cut off"] += 1
+            return
         statuses[status] += 1
         if status != 503:
             assert answer["rows"] == [pytest.approx(want[number % len(images)], abs=0.01)]
@@ -132,18 +143,18 @@ def test_serving_too_many(setting, race, grader, server):
                     megabytes.append(round(process.memory_info().rss / 1e6))
             megabytes.append(round(process.memory_info().rss / 1e6))
             await asyncio.sleep(0.2)  # The last ones are read, and most of the queue still waits.
-            unanswered = number + 1 - statuses.total()
+            unanswered.append(number + 1 - statuses.total())
             server.process.send_signal(signal.SIGTERM)
-        return unanswered
 
-    unanswered = server.run(load())
+    server.run(load())
     assert server.process.wait(60) == 0 and statuses[200]
     timed["ordfast"] |= {
         "requests/s": rate,
         "right": statuses[200],
         "503": statuses[503],
         "MB, over time": " ".join(map(str, megabytes)),
-        "answered after SIGTERM": unanswered,
+        "waiting at SIGTERM": unanswered[0],
+        "of those, cut off": statuses["cut off"],
     }
 
 

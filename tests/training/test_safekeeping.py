@@ -22,7 +22,7 @@ from support.tasks import TINY
 
 import ordfast
 import ordfast.nn
-from ordfast.model.folder import FILES, SPEC, ModelFolder
+from ordfast.model.folder import FAMILIAR, FILES, SPEC, ModelFolder
 from ordfast.model.spec import DecoderSpec, Preprocessing
 
 STORED = Path(__file__).parents[1] / "promises/stored/1"
@@ -77,7 +77,7 @@ shutil.copytree("merged/model", "seen")
     assert done.returncode == 0, done.stderr
     assert done.stdout == f"{tmp_path}/locked can't be written: Read-only file system\n"
     assert not Path("locked.run").exists()
-    assert sorted(os.listdir("seen")) == sorted([SPEC, *FILES, "README.md"])
+    assert sorted(os.listdir("seen")) == sorted([SPEC, *FILES, FAMILIAR, "README.md"])
     assert Path("seen/README.md").read_text() == "mine"
     seen, volume = ModelFolder("seen"), ModelFolder("volume")
     assert seen.read("weights.safetensors") == volume.read("weights.safetensors")

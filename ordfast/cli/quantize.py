@@ -33,6 +33,10 @@ def command(
     ] = 0.02,
     images: Annotated[int, typer.Option(min=20, help="The most to use, drawn at random.")] = 800,
     gpu: Annotated[bool, typer.Option("--gpu", help="Also for TensorRT. It needs no GPU.")] = False,
+    openvino: Annotated[
+        bool,
+        typer.Option("--openvino", help="For that back end, even if the native one could run it."),
+    ] = False,
     overwrite: labelled.Overwrite = False,
     threads: Threads = None,
 ) -> None:
@@ -54,6 +58,7 @@ def command(
         overwrite=overwrite,
         report=say,
         gpu=gpu,
+        for_openvino=openvino,
     )
     carry_splits(locate(model), out)
     truth = [label for _, label in chosen[found.first :]]

@@ -72,7 +72,10 @@ def _check_names(request: Request) -> None:
         if not backend:
             raise BackendError(f"{name} has no int8 encoder: `ordfast quantize` adds one")
         if request.backend not in ("auto", backend):
-            raise BackendError(f"int8 needs the {backend} back end for {name}")
+            message = f"int8 needs the {backend} back end for {name}"
+            if request.backend == "openvino":
+                message += ": `ordfast quantize --openvino` makes one for OpenVINO"
+            raise BackendError(message)
     if request.batch_size and request.batch_size > 4096:
         raise InputError("batch_size is at most 4096")
 

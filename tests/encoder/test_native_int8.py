@@ -9,6 +9,7 @@ import safetensors.numpy
 from ordfast.train.exporting.folder_writing import write_files
 from ordfast.train.exporting.int8_native import smoothing_for
 from ordfast.train.exporting.quantisation import quantize
+from support.calibrated import run
 from support.commands import python
 from support.encoders import error_of, native_encoder, noise
 from support.pictures import picture, write_folder
@@ -58,6 +59,16 @@ def test_one_quantised_model_runs_on_any_cpu(quantised, isa, monkeypatch):
     (precision, got), (_, want) = scores("auto"), scores("fp32")
     assert precision == "int8"
     assert 1e-4 < np.abs(got - want).mean() < 0.1 * want.std()
+
+
+def test_a_transformers_int8_can_still_be_made_for_openvino(quantised, transformer, tmp_path):
+    asked = {"backend": "openvino", "precision": "int8"}
+    with pytest.raises(ordfast.BackendError, match="quantize --openvino"):
+        ordfast.load(quantised[0], **asked)
+    flags = ["--out", tmp_path / "model", "--max-changed=1", "--images=20", "--openvino"]
+    run("quantize", transformer, quantised[0].with_name("photos"), *flags)
+    with ordfast.load(tmp_path / "model", **asked) as grader:
+        assert (grader.backend, grader.precision) == ("openvino", "int8")
 
 
 def test_layers_go_back_to_floating_point_until_the_limit_holds(transformer, tmp_path):

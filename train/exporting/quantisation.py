@@ -50,11 +50,12 @@ def quantize(
     overwrite: bool,
     report: Callable[[str], None],
     gpu: bool = False,
+    for_openvino: bool = False,
 ) -> Comparison:
     """`exact` is the model in fp32 on the CPU, and `pixels` are preprocessed and shuffled."""
     check_destination(out, overwrite)
     source = files.ModelFolder(exact.model)
-    native = why_unsupported(source.spec) is None
+    native = not for_openvino and why_unsupported(source.spec) is None
     if not native:
         import_nncf()
     if gpu:

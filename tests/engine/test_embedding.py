@@ -56,7 +56,6 @@ def test_grading_opens_no_connection_and_writes_only_its_cache_in_the_home_folde
 def test_ctrl_c_after_a_grader_has_been_closed_is_no_crash():
     done = python("""
 import ordfast, signal
-signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
 ordfast.load(device="cpu", backend="openvino").close()
 try:
     signal.raise_signal(signal.SIGINT)

@@ -2,11 +2,12 @@
 
 Each thread notes which input it is reading. After a crash or a kill, those few inputs are the
 suspects: each is read first in a process of its own, and only one that ends that gets an error.
-They are read one at a time, since it may be their memory together that was too much.
+Each is read while nothing else is, since it may be several images' memory that was too much.
 """
 
 from __future__ import annotations
 
+import fcntl
 import os
 import pickle
 import signal
@@ -14,10 +15,8 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-
-import filelock
 
 from ..errors import InputError
 from ..images import preprocess
@@ -29,6 +28,7 @@ from .ids import DIGEST_BYTES, digest
 _NOTES, _LOCK = "reading-*", "trial.lock"
 FILES = (_NOTES, _LOCK)  # In a job's folder.
 
+_IDLE = bytes(DIGEST_BYTES)  # The note of a thread that isn't reading.
 _TRIAL_SECONDS = 120
 _FAULTS = (signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV)
 _CRASHES, _HANGS, _NO_MEMORY = "it crashes its codec", "its codec hangs", "memory ran out"
@@ -51,22 +51,30 @@ class Suspects:
             marks[start : start + DIGEST_BYTES]
             for marks in map(Path.read_bytes, folder.glob(_NOTES))
             for start in range(0, len(marks), DIGEST_BYTES)
-        }
+        } - {_IDLE}
         self._thread = threading.local()
 
     @contextmanager
     def guard(self, item: Item) -> Iterator[None]:
         mark = digest(item.id)
         if mark in self._suspects:
-            with filelock.FileLock(self._folder / _LOCK):  # A file, for Ray's processes too.
+            with self._turn(fcntl.LOCK_EX):
                 self._try_apart(item)
                 yield
             return
-        self._note(mark)
-        try:
+        with self._turn(fcntl.LOCK_SH) if self._suspects else nullcontext():
+            self._note(mark)
+            try:
+                yield
+            finally:
+                self._note(_IDLE)
+
+    @contextmanager
+    def _turn(self, kind: int) -> Iterator[None]:
+        """Alone, or beside other ordinary images. The lock is a file, for Ray's processes too."""
+        with (self._folder / _LOCK).open("a+b") as lock:
+            fcntl.flock(lock, kind)
             yield
-        finally:
-            self._note(bytes(DIGEST_BYTES))
 
     def _note(self, mark: bytes) -> None:
         with suppress(OSError):  # A full disk is for the journal to report.

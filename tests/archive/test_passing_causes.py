@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +17,12 @@ from support.namespaces import with_mounts
 from support.pictures import png
 
 from ordfast import BackendError, load
-from ordfast.jobs import tables
+from ordfast.jobs import suspects, tables
 from ordfast.jobs.ids import IdSet
 from ordfast.jobs.job import Job, LocalRunner, Tally
 from ordfast.jobs.selection import Selection
+from ordfast.model.spec import Preprocessing
+from ordfast.sources.item import Item
 from ordfast.sources.listing import Sources
 
 
@@ -151,6 +154,20 @@ def test_running_out_of_memory_marks_no_sound_image_for_good(photos, tmp_path, r
     if not room_for_one:
         ordfast(*command)
         assert [row["error_code"] for row in read("out.csv")] == [None] * 3
+
+
+def test_no_other_image_is_read_beside_a_suspect(tmp_path):
+    suspects.remember(tmp_path, ["suspect"])
+    guard, order = suspects.Suspects(tmp_path, Preprocessing(), 10**6).guard, []
+
+    def read_another():
+        with guard(Item("other", png())):
+            order.append("other")
+
+    with ThreadPoolExecutor() as pool, guard(Item("suspect", png())):
+        wait([pool.submit(read_another)], timeout=0.3)
+        order.append("suspect")
+    assert order == ["suspect", "other"]
 
 
 def test_an_output_may_be_a_link_or_a_mounted_file_but_not_a_read_only_one(photos, tmp_path):

@@ -99,6 +99,10 @@ class Setting:
                 "--images=48",
                 f"--threads={self.threads}",
             ]
+            if installed.python == OURS.python:
+                options.append(
+                    "--no-openvino"
+                )  # A transformer's is never timed, and takes minutes.
             installed.run(COMMAND, "quantize", model, photos, *options)
         return folder
 

@@ -14,6 +14,7 @@ class Clock:
 
     def __init__(self) -> None:
         self.seconds: dict[str, float] = defaultdict(float)
+        self.passed_on = 0  # Images that took the time of a cascade's teacher too.
         self._lock = threading.Lock()
 
     def add(self, stage: str, seconds: float) -> None:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
 from contextlib import closing
-from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .engine import stream
+from .engine.cascade import cascade_of
 from .engine.choice import choose
 from .engine.distributions import log_probabilities
 from .engine.engine import Engine
@@ -24,12 +25,13 @@ from .engine.orders import Channels, Options, Order, Part
 from .engine.prediction import Wanted
 from .engine.request import Request
 from .engine.scheduler import Scheduler
-from .errors import InputError
+from .errors import BackendError, InputError
 from .explaining.explanation import Explanation, explanation_of
 from .explaining.occlusion import covered
 from .images import MAX_PIXELS, Pixels, preprocess
 from .model.folder import DEFAULT_MODEL, ModelFolder, ModelName
 from .resources import thread_budget
+from .rows.doubt import Doubt
 from .rows.making import OnError, RowMaker, check_on_error
 from .rows.results import Results
 from .rows.row import Row
@@ -74,8 +76,9 @@ class Grader:
         request = Request(
             folder, str(device), backend, precision, self.threads, batch_size, most_threads, report
         )
-        familiar, self._width = folder.familiar, folder.memory_shape[1]
-        engine = choose(request)
+        familiar, self._width = folder.first.familiar, folder.first.memory_shape[1]
+        self._first_spec = folder.first.spec
+        engine = _engine_for(request)
         self.backend, self.precision = engine.encoder.name, engine.encoder.precision
         self.device = engine.device
         self.description = f"{folder.name} ({self.model_id}) on {engine.describe()}"
@@ -160,7 +163,8 @@ class Grader:
 
         It takes what `predict` takes. Where that would give an error row, the features are NaN.
         """
-        options = self._options(Wanted(pooled=True), channels, preprocessed, on_error)
+        wanted = Wanted(pooled=True, member="student" if self.spec.cascade else None)
+        options = self._options(wanted, channels, preprocessed, on_error)
         found = [np.empty((0, self._width), np.float32)]
         with closing(self._parts_of(images, options, on_error)) as parts:
             for part in parts:
@@ -178,7 +182,7 @@ class Grader:
     ) -> Explanation:
         """One image's row, the steps to its grade, and heat maps of where the model looked.
 
-        It costs as much as grading 122 images, since it covers each part of the picture in turn.
+        It costs as much as grading 123 images, since it covers each part of the picture in turn.
         """
         options = self._options(self.row_maker.wanted(False), channels, preprocessed)
         item, size = self._only_item(image, "explain"), self.spec.preprocessing.size
@@ -188,12 +192,26 @@ class Grader:
         except InputError as error:
             cause = item.blame(error)
             raise InputError(f"{item.id}: {cause}", cause.code) from cause
-        pictures = (Item(item.id, p, size=p.nbytes) for p in chain([pixels], covered(pixels)))
-        parts = list(self.parts(pictures, replace(options, channels="rgb", preprocessed=True)))
-        rows = [row for part in parts for row in self.row_maker.rows(part, False, "raise")]
-        margins = np.concatenate([part.prediction.decisions for part in parts if part.prediction])
-        logs = log_probabilities(margins, self.spec, self.spec.temperature)
-        return explanation_of(self.spec, rows[0], pixels, logs)
+
+        def graded(pictures: Iterable[Pixels], wanted: Wanted) -> list[Part]:
+            items = (Item(item.id, picture, size=picture.nbytes) for picture in pictures)
+            return list(self.parts(items, self._options(wanted, "rgb", preprocessed=True)))
+
+        [whole] = graded([pixels], options.wanted)
+        [row] = self.row_maker.rows(whole, False, "raise")
+        assert whole.prediction is not None
+        # A cascade's grade is explained by the one of its two models that gave it.
+        spec, wanted = self.spec, Wanted()
+        if whole.prediction.count_passed_on:
+            wanted = Wanted(member="teacher")
+        elif spec.cascade:
+            spec, wanted = self._first_spec, Wanted(member="student")
+        parts = graded(chain([pixels], covered(pixels)), wanted)
+        answers = [part.prediction for part in parts if part.prediction]
+        if any((answer.walk < 0).any() for answer in answers):
+            raise BackendError(f"{item.id}: the model gave NaN in {self.precision}")
+        margins = np.concatenate([answer.decisions for answer in answers])
+        return explanation_of(spec, row, pixels, log_probabilities(margins, spec, spec.temperature))
 
     def preprocess(self, image: Any, *, channels: Channels = "rgb") -> Pixels:
         """What the model sees of one image: uint8 (H, W, 3)."""
@@ -264,6 +282,14 @@ class Grader:
 
     def __repr__(self) -> str:
         return f"<Grader {self.description}>"
+
+
+def _engine_for(request: Request) -> Engine:
+    spec = request.folder.spec
+    if spec.cascade is None:
+        return choose(request)
+    doubt = Doubt(spec, request.folder.first.spec)
+    return cascade_of(request, partial(doubt.unsure, tilt=spec.cascade.tilt))
 
 
 class _InAForkedChild:

@@ -2,45 +2,49 @@
 
 from __future__ import annotations
 
-import time
-from collections import Counter
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import filelock
 import msgspec
+import numpy as np
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
-from accelerate.utils import broadcast_object_list
-from rich.console import Console
-from rich.progress import Progress
-from rich.table import Table
-from torch.utils.tensorboard import SummaryWriter
 
 from ordfast import atomic
+from ordfast.engine.prediction import Floats
 from ordfast.errors import InputError
-from ordfast.model.folder import SPEC
+from ordfast.meter import Meter
+from ordfast.model.folder import SPEC, ModelFolder
 from ordfast.model.tree import Tree
 from ordfast.nn import OrdinalModel
 
-from .assessing.calibration import Aims, fit_calibration, rule_of_preset
-from .assessing.wording import calibration_lines, rule_rows
-from .data.labels import SPLITS, VERSION, Bins, Dataset, Grades, PathName, problem, read_labels
-from .data.labels.leaks import leaks
-from .data.labels.recorded import write_splits
+from . import telling
+from .data.labels import VERSION, Bins, Dataset, Grades, PathName, read_labels
+from .data.labels.recorded import inherit_splits, with_recorded_splits, write_splits
 from .data.labels.splits import with_validation
-from .data.pixels import PixelCache, decode_all
+from .data.pixels import PixelCache
 from .exporting.export import check_exportable, export
 from .exporting.folder_writing import check_destination
+from .learning.layers import is_delicate
 from .learning.loop import Trainer
 from .learning.run import Run, check_same_data, labels_version
+from .learning.weights import first_model
 from .recipe import FIRST_RELEASE, Recipe, make_recipe
+from .stages import Stages
 
-_SECONDS_BETWEEN_CHECKPOINTS = 120
-_SHOWN = ("accuracy", "mae", "qwk", "log_loss")
+
+@dataclass(frozen=True)
+class Teaching:
+    """What makes a training a distillation."""
+
+    teacher: ModelFolder
+    targets: Mapping[Path, Floats]  # The teacher's probabilities for each image.
+    write: Callable[[OrdinalModel, Dataset, Meter], None]  # In place of the export.
 
 
 def fit(
@@ -61,10 +65,11 @@ def fit(
 ) -> Path:
     """Train on class folders or a label file, and write the model folder `out`.
 
-    `settings` are fields of `Recipe`, such as `preset`, `backbone`, `epochs` and `seed`. The
-    checkpoint, logs and splits go in `OUT.run`. Returns `out`.
+    `settings` are fields of `Recipe`, such as `preset`, `backbone`, `init`, `epochs` and `seed`.
+    The checkpoint, logs and splits go in `OUT.run`. Returns `out`.
     """
-    recipe = make_recipe(settings)
+    paths = {k: os.fspath(v) for k, v in settings.items() if isinstance(v, os.PathLike)}
+    recipe = make_recipe(settings | paths)
     dataset = read_labels(
         data,
         labels,
@@ -74,6 +79,7 @@ def fit(
         ignore=ignore,
         bins=bins,
         subjects=subjects,
+        model=ModelFolder(recipe.init).spec if recipe.init else None,
         version=labels_version(Path(out)) if resume else VERSION,
     )
     return fit_dataset(dataset, recipe, out, resume=resume, overwrite=overwrite, progress=progress)
@@ -85,8 +91,12 @@ def new_accelerator() -> Accelerator:
     return Accelerator(cpu=not torch.cuda.is_available(), kwargs_handlers=[distributed])
 
 
-def new_console(shown: bool) -> Console:
-    return Console(stderr=True, quiet=not shown, markup=False, emoji=False, soft_wrap=True)
+def check_start(out: Path, *, resume: bool, overwrite: bool) -> None:
+    """Refuse a training that would lose a model, or an unfinished run."""
+    run = Run(out)
+    if run.checkpoint.exists() and not (resume or overwrite or (out / SPEC).exists()):
+        raise InputError(f"{run.folder} holds an unfinished run: pass --resume or --overwrite")
+    check_destination(out, overwrite or (resume and run.checkpoint.exists()))
 
 
 def fit_dataset(
@@ -97,39 +107,45 @@ def fit_dataset(
     resume: bool,
     overwrite: bool,
     progress: bool = True,
+    teaching: Teaching | None = None,
 ) -> Path:
     out = Path(out).resolve()
-    run = Run(out)
-    continuing, replacing = resume and run.checkpoint.exists(), (out / SPEC).exists()
-    if run.checkpoint.exists() and not (resume or overwrite or replacing):
-        raise InputError(f"{run.folder} holds an unfinished run: pass --resume or --overwrite")
-    check_destination(out, overwrite or continuing)
+    check_start(out, resume=resume, overwrite=overwrite)
     Tree.of(len(dataset.grades), recipe.tree)
+    source = ModelFolder(recipe.init) if recipe.init else None
+    source = teaching.teacher if teaching else source
+    run = Run(out, source.model_id if source else None)
+    continuing, replacing = resume and run.checkpoint.exists(), (out / SPEC).exists()
+    if source:
+        dataset = with_recorded_splits(dataset, source.path, recipe.validation_share, recipe.seed)
     dataset = with_validation(dataset, recipe.validation_share, recipe.seed)
-    if dataset.version == 1:  # The run began under the first release, and keeps its pixels.
-        recipe = msgspec.structs.replace(recipe, **FIRST_RELEASE)
-    state = run.load(recipe) if continuing else None
-    if recipe.epochs == 0:  # An untrained model's weights are all random, and it must say so.
-        recipe = msgspec.structs.replace(recipe, pretrained=False)
 
     accelerator = new_accelerator()
     leads = accelerator.is_main_process
-    console = new_console(progress and leads)
-    _describe(dataset, console)
-    torch.manual_seed(recipe.seed)
-    model = recipe.new_model(dataset.grades, recipe.pretrained and not continuing)
-    model.training_record = {"recipe": msgspec.to_builtins(recipe), "labels": dataset.record()}
-    accelerator.wait_for_everyone()  # All have looked at the folders before one changes them.
+    console = telling.new_console(progress and leads)
     with ExitStack() as cleanup:
-        if leads and (recipe.epochs != 0 or run.folder.exists()):
+        meter = cleanup.enter_context(Meter(shown=progress and leads))
+        telling.describe_data(dataset, console)
+        meter.begin("Making the model")
+        recipe, model = _begin(recipe, dataset, continuing)
+        if source:
+            model.training_record["teacher" if teaching else "init"] = source.model_id
+        state = run.load(recipe) if continuing else None
+        stages, trains = Stages(recipe, run, accelerator, console, meter), recipe.epochs != 0
+        accelerator.wait_for_everyone()  # All have looked at the folders before one changes them.
+        if leads and (trains or run.folder.exists()):
             cleanup.enter_context(_lock(run))
-            cleanup.callback(run.pixels.unlink, missing_ok=True)
-        if recipe.epochs != 0:
+            cleanup.callback(run.drop_caches)
+        readable = dataset
+        if trains:
             if leads:
                 check_exportable(model)
-            readable = _decode(dataset, recipe, model, run, accelerator, console)
+            readable = stages.read(dataset, model)
+            targets = None
+            if teaching:
+                targets = np.stack([teaching.targets[e.path] for e in readable.examples])
             cache = PixelCache(run.pixels, recipe)
-            trainer = Trainer(model, recipe, readable, cache, accelerator)
+            trainer = Trainer(model, recipe, readable, cache, accelerator, targets)
             if state:
                 check_same_data(state, readable)
                 trainer.restore(state)
@@ -140,36 +156,56 @@ def fit_dataset(
             if leads and not continuing:
                 run.clear()
             if leads and not replacing:
-                write_splits(dataset, run.folder)
-            _announce(accelerator, console)
-            _train(trainer, run, recipe, readable, console, leads)
-            _keep_best(trainer, readable)
-            console.print(f"Keeping epoch {trainer.best['epoch']}")
-            _calibrate(trainer, recipe, console)
-            run.pixels.unlink(missing_ok=True)  # The model may need the room.
+                _record_splits(dataset, source, out)
+            telling.describe_device(accelerator, console)
+            stages.train(trainer, readable)
+            stages.keep_best(trainer, readable)
+            stages.calibrate(trainer, source.spec if source else None)
+            run.drop_caches()  # The model may need the room.
         if leads:
-            _write_model(model, out, run, overwrite or continuing, trained=recipe.epochs != 0)
-            if recipe.epochs == 0:
+            meter.begin("Writing the model")
+            try:
+                if teaching:
+                    teaching.write(model, readable, meter)
+                else:
+                    export(model, out, overwrite=overwrite or continuing)
+            except Exception as error:
+                if trains:
+                    error.add_note(
+                        f"The training is saved in {run.folder}: --resume writes the model from "
+                        "there"
+                    )
+                raise
+            if not trains:
                 run.clear()
                 run.splits.unlink(missing_ok=True)
             elif replacing:
-                write_splits(dataset, run.folder)
+                _record_splits(dataset, source, out)
             console.print(f"Wrote {out}")
     accelerator.wait_for_everyone()
     return out
 
 
-def _write_model(
-    model: OrdinalModel, out: Path, run: Run, overwrite: bool, *, trained: bool
-) -> None:
-    try:
-        export(model, out, overwrite=overwrite)
-    except Exception as error:
-        if trained:
-            error.add_note(
-                f"The training is saved in {run.folder}: --resume writes the model from there"
-            )
-        raise
+def _begin(recipe: Recipe, dataset: Dataset, continuing: bool) -> tuple[Recipe, OrdinalModel]:
+    """The recipe with nothing left open, and the model that it starts from."""
+    first_release = dataset.version == 1  # The run began under it, and keeps its ways.
+    if first_release:
+        recipe = msgspec.structs.replace(recipe, **FIRST_RELEASE)
+    if recipe.weights or recipe.init:
+        recipe = msgspec.structs.replace(recipe, pretrained=True)
+    elif recipe.epochs == 0:  # An untrained model's weights are all random, and it must say so.
+        recipe = msgspec.structs.replace(recipe, pretrained=False)
+    torch.manual_seed(recipe.seed)
+    model = first_model(recipe, dataset.grades, continuing=continuing)
+    delicate = recipe.pretrained and is_delicate(model.encoder.backbone) and not first_release
+    recipe = recipe.settled(delicate=delicate)
+    model.training_record = {"recipe": recipe.record(), "labels": dataset.record()}
+    return recipe, model
+
+
+def _record_splits(dataset: Dataset, source: ModelFolder | None, out: Path) -> None:
+    inherit_splits(source.path if source else None, out)  # First, since `source` may be `out`.
+    write_splits(dataset, Run(out).folder)
 
 
 def _lock(run: Run) -> filelock.AcquireReturnProxy:
@@ -179,127 +215,3 @@ def _lock(run: Run) -> filelock.AcquireReturnProxy:
         return filelock.FileLock(run.lock).acquire(blocking=False)
     except filelock.Timeout as error:
         raise InputError(f"another training is using {run.folder}") from error
-
-
-def _announce(accelerator: Accelerator, console: Console) -> None:
-    text = f"Training on {accelerator.device.type}"
-    if accelerator.num_processes > 1:
-        text += f", in {accelerator.num_processes} processes"
-    console.print(text)
-
-
-def _describe(dataset: Dataset, console: Console) -> None:
-    counts = Counter((example.split, example.grade) for example in dataset.examples)
-    table = Table("grade", *SPLITS, box=None)
-    for grade in dataset.grades:
-        table.add_row(grade, *(f"{counts[split, grade]:,}" for split in SPLITS))
-    for note in dataset.notes:
-        console.print(note)
-    console.print(table)
-    unseen = [grade for grade in dataset.grades if not counts["train", grade]]
-    for text in (
-        dataset.problems + leaks(dataset) + problem("grades with no training images", unseen)
-    ):
-        console.print(f"Warning: {text}")
-
-
-def _decode(
-    dataset: Dataset,
-    recipe: Recipe,
-    model: OrdinalModel,
-    run: Run,
-    accelerator: Accelerator,
-    console: Console,
-) -> Dataset:
-    """Fill the pixel cache, and return the examples that are in it. Test images stay unread.
-
-    The model is given the levels that its deep images were read with.
-    """
-    examples = [example for example in dataset.examples if example.split != "test"]
-    decoded = None
-    if accelerator.is_main_process:
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-            task = bar.add_task("Reading", total=len(examples))
-            decoded = decode_all(
-                examples,
-                model.preprocessing,
-                run.pixels,
-                lambda: bar.advance(task),
-                choose_levels=recipe.white_level == "auto",
-            )
-    [(model.preprocessing, failures, lines)] = broadcast_object_list([decoded])
-    for line in lines:
-        console.print(line)
-    named = [f"{examples[index].path} ({why})" for index, why in failures.items()]
-    for text in problem("left out, since they can't be read", named):
-        console.print(f"Warning: {text}")
-    readable = replace(dataset, examples=[e for i, e in enumerate(examples) if i not in failures])
-    for split in ("train", "val"):
-        if not readable.split(split):
-            raise InputError(f"no image in the {split} split can be read: {named[0]}")
-    return readable
-
-
-def _train(
-    trainer: Trainer, run: Run, recipe: Recipe, dataset: Dataset, console: Console, leads: bool
-) -> None:
-    saved = time.monotonic()
-    with ExitStack() as stack:
-        bar = stack.enter_context(
-            Progress(console=console, transient=True, disable=not console.is_terminal)
-        )
-        task = bar.add_task("Training", total=trainer.steps, completed=trainer.step)
-        log = (
-            stack.enter_context(SummaryWriter(run.logs, purge_step=trainer.step + 1))
-            if leads
-            else None
-        )
-        while trainer.step < trainer.steps:
-            losses = trainer.train_step()
-            figures = {f"train/{name}": value for name, value in losses.items()}
-            epoch, batch = divmod(trainer.step, trainer.steps_per_epoch)
-            bar.update(task, advance=1, description=f"Training, loss {losses['loss']:.3f}")
-            if batch == 0:
-                scores = {k: v for k, v in trainer.validate().items() if isinstance(v, float)}
-                figures |= {f"val/{name}": value for name, value in scores.items()}
-                shown = ", ".join(f"{name} {scores[name]:.3f}" for name in _SHOWN if name in scores)
-                console.print(f"Epoch {epoch} of {trainer.epochs}, validation: {shown}")
-            if log is None:
-                continue
-            for name, value in figures.items():
-                log.add_scalar(name, value, trainer.step)
-            if sheet := trainer.take_sheet():
-                run.save_sheet(sheet, trainer.step)
-            if batch == 0 or time.monotonic() - saved > _SECONDS_BETWEEN_CHECKPOINTS:
-                run.save(trainer.state(), recipe, dataset)
-                saved = time.monotonic()
-
-
-def _keep_best(trainer: Trainer, dataset: Dataset) -> None:
-    model, best = trainer.model, trainer.best
-    model.load_state_dict(best["weights"])
-    model.origin = None  # What it will claim is measured on the weights that it has now.
-    counts = Counter(example.grade for example in dataset.split("train"))
-    model.training_record |= {
-        "epochs": trainer.epochs,
-        "best_epoch": best["epoch"],
-        "images_by_grade": [counts[grade] for grade in dataset.grades],
-    }
-
-
-def _calibrate(trainer: Trainer, recipe: Recipe, console: Console) -> None:
-    """As `ordfast calibrate` does, on the validation images."""
-    model = trainer.model.eval()
-    aims = Aims(recipe.rule or rule_of_preset(recipe.preset))
-    fitted = fit_calibration(model.spec, trainer.observe(model, exact=True), aims)
-    model.head.temperature, model.scores = fitted.temperature, {"val": fitted.scores}
-    model.calibration, model.familiar = fitted.calibration, fitted.familiar
-    header, *rows = rule_rows(fitted, model.grades)
-    table = Table(*header, box=None)
-    for row in rows:
-        table.add_row(*row)
-    console.print(table)
-    for line in calibration_lines(fitted):
-        console.print(line)
-    for text in fitted.warnings:
-        console.print(f"Warning: {text}")

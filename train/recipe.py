@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import math
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta
@@ -14,6 +15,8 @@ from msgspec import Meta
 from ordfast.errors import InputError, one_line
 from ordfast.model.calibration import Rule
 from ordfast.model.spec import DecoderSpec, Fit, Head, Heads, Preprocessing, Side, Width
+
+from .starting import settings_to_start
 
 if TYPE_CHECKING:
     from ordfast.nn import OrdinalModel
@@ -24,9 +27,31 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Weight = Annotated[float, Meta(ge=0, le=1000)]
 
 _DEFAULT_BACKBONE = "resnet18.a1_in1k"
-_DEFAULT_IMAGES = 70_000  # Seen in all: half an hour on two cores with bf16.
+_FOUNDATION_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 # What the first release did, where it had no setting.
-FIRST_RELEASE: dict[str, Any] = {"srgb": False, "white_level": "each"}
+FIRST_RELEASE: dict[str, Any] = {
+    "srgb": False,
+    "white_level": "each",
+    "loss": "own",
+    "grow": False,
+    "freeze": 0.0,
+    "images": 70_000,
+    "layer_decay": 1.0,
+    "head_epochs": 0,
+}
+
+
+class Rates(NamedTuple):
+    """The settings that depend on the kind of backbone, unless they are set."""
+
+    learning_rate: float
+    layer_decay: float
+    head_epochs: int
+
+
+_BRISK = Rates(learning_rate=1e-3, layer_decay=1.0, head_epochs=0)
+_GENTLE = Rates(learning_rate=3e-5, layer_decay=0.9, head_epochs=4)
+_SLOWER_TO_CARRY_ON = 20
 
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -35,6 +60,8 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     preset: str = "default"  # Where the other values began.
     backbone: str = _DEFAULT_BACKBONE
     pretrained: bool = True
+    weights: str | None = None  # The backbone's, from a file or a folder.
+    init: str | None = None  # A model to carry on from.
     stage: Count | None = None
     head: Head = "ord2seq"
     one_pass: bool = False
@@ -51,6 +78,7 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     fit: Fit = "squash"
     margin: Annotated[int, Meta(ge=0, le=1024)] = 0
     enlarge: bool = True
+    trim: bool = False
     srgb: bool = True
     black_level: float = 0.0
     white_level: float | Literal["auto", "each"] = "auto"
@@ -60,10 +88,17 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     zoom: Share = 0.1
     jitter: Share = 0.15
     balance: Share = 0.0
+    correct_prior: bool = False
+    grow: bool = True
 
+    loss: Literal["own", "log", "rps", "log+rps"] = "own"
     epochs: Count | None = None
+    images: Annotated[int, Meta(ge=1)] = 70_000  # To see in all, if `epochs` isn't set.
     batch_size: Annotated[int, Meta(ge=2)] = 16
-    learning_rate: Rate = 1e-3
+    learning_rate: Rate | None = None
+    layer_decay: Rate | None = None
+    head_epochs: Count | None = None  # Before the others, with the backbone left as it is.
+    freeze: Share = 0.0
     head_learning_rate: Rate = 3e-4
     weight_decay: Share = 0.05
     schedule: Literal["one_cycle", "constant"] = "one_cycle"
@@ -93,6 +128,45 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("one_pass is for another head than ord2seq")
         if self.head != "ord2seq" and self.tree is not None:
             raise ValueError("only the ord2seq head has a tree")
+        if self.correct_prior and self.loss == "own":
+            raise ValueError("correct_prior needs a loss on the distribution, such as loss=log")
+        if self.cig and (self.frozen or self.head_epochs):
+            raise ValueError("cig needs a backbone that always learns: no freeze=1 or head_epochs")
+
+    @property
+    def frozen(self) -> bool:
+        return self.freeze == 1
+
+    @property
+    def rates(self) -> Rates:
+        return self._rates_over(_BRISK)
+
+    def settled(self, *, delicate: bool) -> Recipe:
+        """With every rate set. A `delicate` backbone has learned what large steps would undo."""
+        defaults = _GENTLE if delicate else _BRISK
+        if self.cig or self.frozen:
+            defaults = defaults._replace(head_epochs=0)
+        if self.init:
+            defaults = defaults._replace(learning_rate=defaults.learning_rate / _SLOWER_TO_CARRY_ON)
+        return msgspec.structs.replace(self, **self._rates_over(defaults)._asdict())
+
+    def record(self) -> dict[str, Any]:
+        """What is stored. A model is passed around, so it names no folder of this machine."""
+        paths = {"weights": self.weights, "init": self.init}
+        names = {key: Path(path).name for key, path in paths.items() if path}
+        return {**msgspec.to_builtins(self), **names}
+
+    def first_difference(self, record: Mapping[str, Any]) -> str | None:
+        """From the recipe that `record` is of, in words. A rate that is left open matches any."""
+        for key, now in self.record().items():
+            before = record.get(key, now)
+            if json.dumps(before) != json.dumps(now) and not (now is None and key in Rates._fields):
+                return f"{key} = {before}, not {now}"
+        return None
+
+    def _rates_over(self, defaults: Rates) -> Rates:
+        given = {name: getattr(self, name) for name in Rates._fields}
+        return defaults._replace(**{k: value for k, value in given.items() if value is not None})
 
     @property
     def decoder(self) -> DecoderSpec:
@@ -102,7 +176,14 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def preprocessing(self) -> Preprocessing:
         white = None if isinstance(self.white_level, str) else self.white_level
         return Preprocessing(
-            self.image_size, self.fit, self.margin, self.enlarge, self.srgb, self.black_level, white
+            size=self.image_size,
+            fit=self.fit,
+            margin=self.margin,
+            enlarge=self.enlarge,
+            srgb=self.srgb,
+            black_level=self.black_level,
+            white_level=white,
+            trim=self.trim,
         )
 
     def new_model(self, grades: Sequence[str], pretrained: bool) -> OrdinalModel:
@@ -127,7 +208,7 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """Unless it is set: more passes for a small set, and fewer for a large one."""
         if self.epochs is not None:
             return self.epochs
-        return min(max(round(_DEFAULT_IMAGES / steps_per_epoch / self.batch_size), 5), 40)
+        return min(max(round(self.images / steps_per_epoch / self.batch_size), 5), 40)
 
     def rate_factor(self, step: int, steps: int) -> float:
         """One cycle warms up for a tenth of the steps, then follows a cosine to zero."""
@@ -151,7 +232,13 @@ _PAPER = {
     "jitter": 0.0,
     "averaging": 0.0,
     "batch_size": 32,
+    "loss": "own",
+    "grow": False,
+    "freeze": 0.0,
+    "images": 70_000,
     "learning_rate": 1e-4,
+    "layer_decay": 1.0,
+    "head_epochs": 0,
     "head_learning_rate": 1e-4,
     "weight_decay": 0.0,
     "schedule": "constant",
@@ -159,6 +246,8 @@ _PAPER = {
 _CIG = {**_PAPER, "head": "softmax", "encoder_layers": 0, "cig": True, "batch_size": 18}
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
+    "accurate": {"backbone": _FOUNDATION_BACKBONE, "images": 30_000},
+    "frozen": {"backbone": _FOUNDATION_BACKBONE, "freeze": 1.0, "images": 15_000},
     "paper-vgg": {**_PAPER, "backbone": "vgg16_bn"},
     "paper-pvt": {**_PAPER, "backbone": "pvt_v2_b1"},
     "cig-vgg": {**_CIG, "backbone": "vgg16_bn"},
@@ -166,17 +255,19 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
-def make_recipe(settings: Mapping[str, Any]) -> Recipe:
-    """`settings` over the values of their `preset`."""
+def make_recipe(settings: Mapping[str, Any], defaults: Mapping[str, Any] | None = None) -> Recipe:
+    """`settings`, over what their starting point implies, over `defaults`, over their `preset`."""
     preset = str(settings.get("preset", "default"))
     if preset not in PRESETS:
         raise InputError(f"there is no preset {preset}; choose from {', '.join(PRESETS)}")
     if unknown := sorted(set(settings) - set(Recipe.__struct_fields__)):
         known = ", ".join(Recipe.__struct_fields__)
         raise InputError(f"there is no setting {unknown[0]}; the settings are {known}")
-    values = {**PRESETS[preset], **settings}
+    values = {**PRESETS[preset], **(defaults or {}), **settings_to_start(settings), **settings}
     if values.get("backbone", _DEFAULT_BACKBONE) == _DEFAULT_BACKBONE:
         values.setdefault("stage", 3)  # Finer tokens score higher, and it trains faster.
+    if values.get("head", "ord2seq") == "ord2seq" and "alpha" not in values:
+        values.setdefault("loss", "log+rps")  # Only the paper's loss has an alpha.
     try:
         return msgspec.convert(values, Recipe)
     except msgspec.ValidationError as error:

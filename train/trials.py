@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import msgspec
 from accelerate.utils import broadcast_object_list
 
 from ordfast import atomic
@@ -18,9 +17,10 @@ from .assessing.evaluation import evaluate
 from .assessing.metrics import Figures
 from .data.labels import Dataset
 from .exporting.folder_writing import check_destination, is_vacant
-from .fitting import fit_dataset, new_accelerator, new_console
+from .fitting import fit_dataset, new_accelerator
 from .learning.run import Run
 from .recipe import Recipe
+from .telling import new_console
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def run_trials(
         test = replace(trial.dataset, examples=trial.dataset.split("test"))
         file, model = out / f"{trial.name}.json", out / trial.name
         began = {
-            "recipe": msgspec.to_builtins(trial.recipe),
+            "recipe": trial.recipe.record(),
             "data": trial.dataset.fingerprint(test=True),
         }
         console.print(f"== {trial.name}")
@@ -64,8 +64,7 @@ def run_trials(
             atomic.write_bytes(file, text.encode())
         processes.wait_for_everyone()
         stored = json.loads(file.read_text())
-        same_recipe = msgspec.convert(stored["recipe"], Recipe) == trial.recipe
-        if not same_recipe or stored["data"] != began["data"]:
+        if trial.recipe.first_difference(stored["recipe"]) or stored["data"] != began["data"]:
             raise InputError(f"can't resume: {file} is of other settings, images or labels")
         results[trial.name] = stored["scores"]
     return results if processes.is_main_process else {}

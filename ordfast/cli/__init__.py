@@ -11,7 +11,19 @@ import typer
 
 from .. import __version__
 from ..errors import OrdfastError, one_line
-from . import calibrate, compare, evaluate, explain, grade, info, quantize, report, serve, train
+from . import (
+    calibrate,
+    compare,
+    distil,
+    evaluate,
+    explain,
+    grade,
+    info,
+    quantize,
+    report,
+    serve,
+    train,
+)
 from .terminal import Interrupted, say
 
 app = typer.Typer(
@@ -26,6 +38,7 @@ app.command("train")(train.command)
 app.command("compare")(compare.command)
 app.command("eval")(evaluate.command)
 app.command("calibrate")(calibrate.command)
+app.command("distil")(distil.command)
 app.command("quantize")(quantize.command)
 app.command("report")(report.command)
 app.command("explain")(explain.command)

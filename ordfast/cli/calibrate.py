@@ -9,16 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 import typer
 
 from ..errors import InputError
+from ..meter import Meter
 from ..model.calibration import Rule
 from ..model.folder import ModelFolder
-from ..model.spec import ModelSpec
 from ..rows.scale import position_of
 from . import labelled, terminal
 from .terminal import Device, Threads, Warnings, harmless, say
-from .tracking import tracked
 
 if TYPE_CHECKING:
-    from ordfast.train.assessing.calibration import Aims
     from ordfast.train.data.labels import Dataset
 
 RuleName = StrEnum("RuleName", get_args(Rule))  # type: ignore[misc]
@@ -29,7 +27,7 @@ def command(
     context: typer.Context,
     model: Annotated[str, typer.Argument(help="A model folder.")],
     data: labelled.Data,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
+    out: labelled.Out,
     split: Annotated[
         str | None, typer.Option(help="train, val, test or all. By default val, or else all.")
     ] = None,
@@ -54,17 +52,19 @@ def command(
 
     Example: ordfast calibrate knee-model knees/ --out screener --at-least 2 --sensitivity 0.9
     """
-    from ordfast.train.assessing.wording import calibration_lines, rule_rows
+    from ordfast.train.assessing.calibration import Aims
+    from ordfast.train.assessing.wording import calibration_lines, cascade_lines, rule_rows
     from ordfast.train.exporting.calibrating import calibrate
+    from ordfast.train.exporting.cascading import calibrate_cascade
     from ordfast.train.exporting.folder_writing import check_destination
 
     if coverage is not None and not 0 < coverage < 1:
         raise typer.BadParameter("--coverage is a share between 0 and 1, such as 0.9")
-    labelled.check_screening(sensitivity, threshold)
+    terminal.check_screening(sensitivity, threshold)
     if (at_least is None) != (sensitivity is None and threshold is None):
         raise typer.BadParameter("--at-least goes together with --sensitivity or --threshold")
     folder, warn = ModelFolder(model), Warnings()
-    aims = _stored_aims(folder.spec)
+    aims = Aims.of(folder.spec)
     given: dict[str, Any] = {"rule": rule and str(rule), "coverage": coverage}
     aims = aims._replace(**{name: value for name, value in given.items() if value is not None})
     if at_least is not None:
@@ -74,33 +74,18 @@ def command(
     dataset = _chosen(labelled.dataset_of(context, folder.spec), split, folder.path.resolve(), warn)
 
     exact = terminal.load(model, device=device, precision="fp32", threads=threads)
-    fitted, spec = calibrate(
-        exact, dataset, aims, out.resolve(), warn, lambda examples: tracked(examples, "Grading")
-    )
+    fit = calibrate_cascade if folder.student else calibrate
+    with Meter() as meter:
+        fitted, spec = fit(exact, dataset, aims, out.resolve(), warn, meter.track)
     labelled.print_rows(rule_rows(fitted, spec.grades))
     print()
-    for line in calibration_lines(fitted):
+    for line in calibration_lines(fitted) + cascade_lines(spec):
         print(harmless(line))
     if int8 := spec.scores.get("int8"):
         print(f"By this rule, int8 changes {int8['changed']:.1%} of these images' grades")
     for text in fitted.warnings:
         warn(text)
     say(f"Wrote {out}")
-
-
-def _stored_aims(spec: ModelSpec) -> Aims:
-    """A sensitivity is met again on the new images, and a threshold that was given is kept."""
-    from ordfast.train.assessing.calibration import Aims, rule_of_preset
-
-    stored = spec.calibration
-    if stored is None:
-        recipe = spec.training.get("recipe")
-        return Aims(rule_of_preset(recipe.get("preset") if isinstance(recipe, dict) else None))
-    point = stored.operating_point
-    if point is None:
-        return Aims(stored.rule, stored.coverage)
-    threshold = None if point.sensitivity else point.threshold
-    return Aims(stored.rule, stored.coverage, point.at_least, point.sensitivity, threshold)
 
 
 def _chosen(dataset: Dataset, split: str | None, model: Path, warn: Warnings) -> Dataset:

@@ -18,15 +18,20 @@ def command(
     data: labelled.Data,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets each method's model and scores.")],
     suite: Annotated[
-        str, typer.Option(help="methods, ord2seq-ablation, alpha, cig-ablation or cig-variants.")
+        str,
+        typer.Option(
+            help="methods, losses, ord2seq-ablation, alpha, cig-ablation or cig-variants."
+        ),
     ] = "methods",
     only: Annotated[str | None, typer.Option(metavar="a,b", help="Just these of its rows.")] = None,
     preset: labelled.Preset = None,
     backbone: labelled.Backbone = None,
     pretrained: labelled.Pretrained = None,
+    weights: labelled.Weights = None,
     head: labelled.Head = None,
     image_size: labelled.ImageSize = None,
     fit: labelled.Fit = None,
+    trim: labelled.Trim = None,
     epochs: labelled.Epochs = None,
     seed: labelled.Seed = None,
     resume: labelled.Resume = False,

@@ -11,11 +11,11 @@ import typer
 
 from .. import atomic
 from ..jobs import tables
+from ..meter import Meter
 from ..model.folder import locate
-from ..rows.wording import about_model
+from ..rows.wording import about_model, passed_on_line
 from . import labelled, terminal
 from .terminal import AUTO, AsJson, Backend, Device, Model, Precision, Threads, Warnings, harmless
-from .tracking import tracked
 
 if TYPE_CHECKING:
     from ordfast.train.assessing.cases import Pooling
@@ -71,7 +71,7 @@ def command(
 
     from ..report.evaluation import evaluation_page
 
-    labelled.check_screening(sensitivity, threshold)
+    terminal.check_screening(sensitivity, threshold)
     kind = output and tables.format_of(output)
     if output:
         terminal.check_output(output, overwrite)
@@ -92,7 +92,11 @@ def command(
         cast("Pooling | None", by_subject and str(by_subject)),
         rival,
     )
-    found = evaluate(grader, dataset, warn, plan, lambda examples: tracked(examples, "Grading"))
+    with Meter() as meter:
+        found = evaluate(grader, dataset, warn, plan, meter.track)
+    if grader.spec.cascade:
+        graded = sum(record["error"] is None for record in found.records)
+        about.append(f"{passed_on_line(found.scores['passed_on'], graded)}.")
     scores = {"split": split, **found.scores, "warnings": warn.said}
     if output and kind:
         schema = grader.row_maker.schema._replace(screening="screening" in scores)

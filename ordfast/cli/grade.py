@@ -27,7 +27,18 @@ from ..rows.screening import screening_of
 from . import terminal
 from .progress import Progress, print_table
 from .summary import notes_on, print_summary
-from .terminal import AUTO, Backend, Device, Model, Precision, Threads, Warnings, say
+from .terminal import (
+    AUTO,
+    Backend,
+    BatchSize,
+    Device,
+    MaxPixels,
+    Model,
+    Precision,
+    Threads,
+    Warnings,
+    say,
+)
 
 _RAY_ADDRESS = re.compile(r"auto|local|ray://.+|[\w.\-\[\]:]+:\d+")
 
@@ -74,9 +85,9 @@ def command(
     device: Device = "auto",
     backend: Backend = AUTO,
     precision: Precision = AUTO,
-    batch_size: Annotated[int | None, typer.Option(min=1, help="Images at a time.")] = None,
+    batch_size: BatchSize = None,
     threads: Threads = None,
-    max_pixels: Annotated[int, typer.Option(min=1, help="Refuse larger images.")] = MAX_PIXELS,
+    max_pixels: MaxPixels = MAX_PIXELS,
 ) -> None:
     """Grade images. Exit status 3 means that some inputs have error rows.
 
@@ -91,12 +102,12 @@ def command(
             output and output.suffix.lower() not in tables.FORMATS,
             "-o is a .csv, .jsonl or .parquet",
         ),
-        (threshold is not None and not 0 <= threshold <= 1, "--threshold is from 0 to 1"),
         (at_least is not None and greedy, "--at-least needs probabilities, which --greedy lacks"),
         (shard and ray, "--shard and --ray exclude each other"),
     ):
         if wrong:
             raise typer.BadParameter(why)
+    terminal.check_screening(None, threshold)
     # A text file can't be an image, so it can only be meant as a list.
     listing = [text for text in inputs if text == "-" or _is_list(text)]
     typed = tuple(text for text in inputs if text not in listing)

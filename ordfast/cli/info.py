@@ -33,17 +33,19 @@ def command(
     Example: ordfast info knee-model --json
     """
     folder = ModelFolder(model)
-    for name in folder.files:
-        folder.read(name)
+    for member in dict.fromkeys([folder, folder.first]):
+        for name in member.files:
+            member.read(name)
     described = {"model": folder.name, "model_id": folder.model_id}
     backend, reason = preferred_on_cpu(folder)
     facts = {
         **described,
         **msgspec.to_builtins(folder.spec),
+        **_student(folder),
         **machine(),
         "cpu_backend": backend,
         "chosen_because": reason,
-        "int8_backend": folder.int8_backend,
+        "int8_backends": folder.int8_backends,
         "cache": str(cache_folder()),
     }
     if as_json:
@@ -52,6 +54,13 @@ def command(
     for name, value in facts.items():
         if name not in ("checksums", "training"):
             print(harmless(f"{name + ':':<18}{_text(value)}"))
+
+
+def _student(folder: ModelFolder) -> dict[str, Any]:
+    if folder.student is None:
+        return {}
+    spec = folder.student.spec
+    return {"student": {"backbone": spec.backbone, "size": spec.preprocessing.size}}
 
 
 def machine() -> dict[str, Any]:

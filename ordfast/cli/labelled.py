@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
+from ..errors import InputError
 from ..model import spec
 from .terminal import Interrupted, harmless, say
 
@@ -58,7 +59,29 @@ _LABEL_OPTIONS = {
     "subject_column": _Column,
 }
 
-Preset = Annotated[str | None, typer.Option(help="paper-vgg, paper-pvt, cig-vgg or cig-pvt.")]
+Images = Annotated[Path, typer.Argument(help="Images like those to be graded, labelled or not.")]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")]
+Preset = Annotated[
+    str | None,
+    typer.Option(
+        help="accurate (a larger backbone), frozen (the same, left untrained: for few images or "
+        "no GPU), or a paper's recipe: paper-vgg, paper-pvt, cig-vgg or cig-pvt."
+    ),
+]
+Weights = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="The backbone's weights: a checkpoint, or local-dir:FOLDER."),
+]
+Init = Annotated[
+    str | None, typer.Option(metavar="MODEL", help="Carry on from this model, with new labels.")
+]
+Tree = Annotated[
+    str | None,
+    typer.Option(metavar="JSON", help="The order of decisions, such as [[0,1],[[2,3],4]]."),
+]
+Trim = Annotated[
+    bool | None, typer.Option("--trim/--no-trim", help="Cut plain borders off every image.")
+]
 Backbone = Annotated[str | None, typer.Option(help="A timm model's name.")]
 Pretrained = Annotated[
     bool | None, typer.Option("--pretrained/--no-pretrained", help="Download its weights.")
@@ -81,7 +104,9 @@ Threshold = Annotated[
     float | None, typer.Option(metavar="P", help="Flag where the probability of that reaches P.")
 ]
 
-_RECIPE_FLAGS = "preset backbone pretrained head cig image_size fit epochs seed".split()
+_RECIPE_FLAGS = (
+    "preset backbone pretrained weights init head cig image_size fit trim epochs seed".split()
+)
 
 
 def reads_labels(command: Callable[..., None]) -> Callable[..., None]:
@@ -102,13 +127,13 @@ def reads_labels(command: Callable[..., None]) -> Callable[..., None]:
     return with_options
 
 
-def names_labels(context: typer.Context) -> bool:
+def _names_labels(context: typer.Context) -> bool:
     """True if an option says that the images have labels."""
     return any(context.params[name] for name in _LABEL_OPTIONS)
 
 
 def dataset_of(context: typer.Context, model: spec.ModelSpec | None = None) -> Dataset:
-    """For a `model`, this also says what was chosen. Training says so with its counts."""
+    """With a `model`, the labels are read as they were for it."""
     from ordfast.train import require_training
     from ordfast.train.data.labels import VERSION, read_labels
 
@@ -131,10 +156,26 @@ def dataset_of(context: typer.Context, model: spec.ModelSpec | None = None) -> D
         model=model,
         version=version,
     )
-    if model is not None:
+    if "assignments" not in given:  # A command that trains says this beside its counts.
         for note in dataset.notes:
             say(note)
     return dataset
+
+
+def images_of(context: typer.Context, model: spec.ModelSpec) -> tuple[Dataset, bool]:
+    """For a command that can do without labels. Also says whether the images have them."""
+    from ordfast.train.data.labels import read_unlabelled
+
+    try:
+        return dataset_of(context, model), True
+    except InputError as error:
+        if _names_labels(context):
+            raise
+        dataset = read_unlabelled(Path(context.params["data"]), model.grades)
+        if not dataset.examples:
+            raise
+        say(f"Taking the images as unlabelled, since {error}")
+        return dataset, False
 
 
 def settings_of(context: typer.Context) -> dict[str, Any]:
@@ -151,15 +192,6 @@ def settings_of(context: typer.Context) -> dict[str, Any]:
         raise typer.BadParameter("must be JSON, such as [[0,1],2]", param_hint="--tree") from error
     flags = {name: given[name] for name in _RECIPE_FLAGS if given.get(name) is not None}
     return settings | {k: str(v) if isinstance(v, StrEnum) else v for k, v in flags.items()}
-
-
-def check_screening(sensitivity: float | None, threshold: float | None) -> None:
-    if sensitivity is not None and threshold is not None:
-        raise typer.BadParameter("--sensitivity and --threshold exclude each other")
-    if sensitivity is not None and not 0 < sensitivity <= 1:
-        raise typer.BadParameter("--sensitivity is above 0, and at most 1")
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise typer.BadParameter("--threshold is from 0 to 1")
 
 
 def keep_freed_memory() -> None:

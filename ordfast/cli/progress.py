@@ -27,7 +27,7 @@ class Progress:
     def __init__(self, selection: Selection, done_before: int, *, shown: bool = True) -> None:
         self._selection, self._done_before, self._shown = selection, done_before, shown
         self._total: int | None = None
-        self.count = self._errors = 0
+        self.count = self.errors = 0
         self._start = time.monotonic()
 
     @property
@@ -69,7 +69,7 @@ class Progress:
         shown = time.monotonic()
         for entry in entries:
             self.count += 1
-            self._errors += entry[2]["error"] is not None
+            self.errors += entry[2]["error"] is not None
             yield entry
             if time.monotonic() - shown > pause:
                 show()
@@ -82,7 +82,7 @@ class Progress:
     def _line(self) -> str:
         done, rate = self._done_before + self.count, self.count / self.seconds
         line = f"{done:,} of {self._total:,}" if self._total else f"{done:,} done"
-        line += f", {rate:,.1f} images/s, {self._errors:,} errors"
+        line += f", {rate:,.1f} images/s, {self.errors:,} errors"
         if self._total:
             line += f", {timedelta(seconds=round(max(0, self._total - done) / rate))} left"
         return line

@@ -5,7 +5,6 @@ from __future__ import annotations
 import random
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from statistics import mean
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +13,7 @@ import typer
 from ..errors import InputError
 from ..grader import Grader
 from ..images import Pixels
+from ..meter import Meter
 from ..model.folder import locate
 from . import labelled, terminal
 from .terminal import Threads, say, warn
@@ -26,17 +26,21 @@ if TYPE_CHECKING:
 def command(
     context: typer.Context,
     model: Annotated[str, typer.Argument(help="A model folder.")],
-    data: Annotated[Path, typer.Argument(help="Images like those to be graded, labelled or not.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
+    data: labelled.Images,
+    out: labelled.Out,
     max_changed: Annotated[
         float, typer.Option(min=0, max=1, metavar="FRACTION", help="Of grades, against fp32.")
     ] = 0.02,
     images: Annotated[int, typer.Option(min=20, help="The most to use, drawn at random.")] = 800,
     gpu: Annotated[bool, typer.Option("--gpu", help="Also for TensorRT. It needs no GPU.")] = False,
     openvino: Annotated[
-        bool,
-        typer.Option("--openvino", help="For that back end, even if the native one could run it."),
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--openvino/--no-openvino",
+            help="Whether a transformer also gets int8 for OpenVINO, which takes minutes. By "
+            "default it does if the int8 extra is installed.",
+        ),
+    ] = None,
     overwrite: labelled.Overwrite = False,
     threads: Threads = None,
 ) -> None:
@@ -45,21 +49,18 @@ def command(
     Example: ordfast quantize knee-model knees/ --out knee-model-int8
     """
     from ordfast.train.data.labels.recorded import carry_splits
-    from ordfast.train.exporting.quantisation import quantize
+    from ordfast.train.exporting.quantisation import Wishes, quantize, quantize_cascade
 
     exact = terminal.load(model, device="cpu", precision="fp32", threads=threads)
-    chosen = list(islice(_readable(exact, _shuffled(context, exact, data)), images))
-    pixels = [image for image, _ in chosen]
-    found = quantize(
-        exact,
-        pixels,
-        out.resolve(),
-        max_changed=max_changed,
-        overwrite=overwrite,
-        report=say,
-        gpu=gpu,
-        for_openvino=openvino,
-    )
+    shuffled = _shuffled(context, exact)
+    with Meter() as meter:
+        stage, chosen = meter.begin("Reading images", min(images, len(shuffled))), []
+        for pair in islice(_readable(exact, shuffled), images):
+            chosen.append(pair)
+            stage.advance()
+        wishes = Wishes(max_changed, gpu, openvino, say, meter)
+        make = quantize_cascade if exact.spec.cascade else quantize
+        found = make(exact, [image for image, _ in chosen], out.resolve(), wishes, overwrite)
     carry_splits(locate(model), out)
     truth = [label for _, label in chosen[found.first :]]
     rows = [["precision", "images/s", "int8's speed over it", "accuracy"]]
@@ -74,21 +75,12 @@ def command(
     say(f"Wrote {out}")
 
 
-def _shuffled(
-    context: typer.Context, grader: Grader, data: Path
-) -> list[tuple[Example, int | None]]:
+def _shuffled(context: typer.Context, grader: Grader) -> list[tuple[Example, int | None]]:
     """Each image with its label's position. A test split is left for `eval`."""
-    from ordfast.train.data.labels.folders import unlabelled
-
-    found: list[tuple[Example, int | None]]
-    try:
-        dataset = labelled.dataset_of(context, grader.spec)
-        examples = [e for e in dataset.examples if e.split != "test"] or dataset.examples
-        found = list(zip(examples, dataset.positions(examples), strict=True))
-    except InputError:
-        found = [] if labelled.names_labels(context) else [(e, None) for e in unlabelled(data)]
-        if not found:
-            raise
+    dataset, has_labels = labelled.images_of(context, grader.spec)
+    examples = [e for e in dataset.examples if e.split != "test"] or dataset.examples
+    labels = dataset.positions(examples) if has_labels else [None] * len(examples)
+    found: list[tuple[Example, int | None]] = list(zip(examples, labels, strict=True))
     return random.Random(0).sample(found, len(found))
 
 

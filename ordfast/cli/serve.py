@@ -13,8 +13,19 @@ from ..grader import Grader
 from ..images import MAX_PIXELS
 from ..model.folder import DEFAULT_MODEL
 from ..rows.screening import screening_of
-from . import labelled
-from .terminal import AUTO, Backend, Device, Model, Precision, Threads, say, warn
+from . import labelled, terminal
+from .terminal import (
+    AUTO,
+    Backend,
+    BatchSize,
+    Device,
+    MaxPixels,
+    Model,
+    Precision,
+    Threads,
+    say,
+    warn,
+)
 
 TOKEN = "ORDFAST_TOKEN"
 
@@ -50,9 +61,9 @@ def command(
     device: Device = "auto",
     backend: Backend = AUTO,
     precision: Precision = AUTO,
-    batch_size: Annotated[int | None, typer.Option(min=1, help="Images at a time.")] = None,
+    batch_size: BatchSize = None,
     threads: Threads = None,
-    max_pixels: Annotated[int, typer.Option(min=1, help="Refuse larger images.")] = MAX_PIXELS,
+    max_pixels: MaxPixels = MAX_PIXELS,
 ) -> None:
     """Grade images over HTTP, with a page for trying it, and metrics for Prometheus.
 
@@ -62,7 +73,7 @@ def command(
         require(module, "serve", "serving")
     from ..serve import Limits, create_app, running
 
-    labelled.check_screening(None, threshold)
+    terminal.check_screening(None, threshold)
     body = max_body * 2**20
     room = max(Limits.queue_bytes, 2 * body)
     limits = Limits(body, min(max_images, max_queue), max_queue, room, timeout)

@@ -9,7 +9,7 @@ from ..jobs.notes import Notes
 from ..model.folder import ModelFolder
 from ..rows.drift import drift_warning
 from ..rows.screening import screening_of
-from ..rows.wording import about_model
+from ..rows.wording import about_model, passed_on_line
 from .progress import Progress
 from .terminal import say, warn
 
@@ -34,6 +34,8 @@ def print_summary(job: Job, tally: Tally, progress: Progress) -> None:
         say(f"  {_flagged(job, tally)}")
     if job.spec.calibration and job.spec.calibration.familiar_limit:
         say(f"  Unfamiliar: {tally.unfamiliar:,} ({tally.unfamiliar / max(1, graded):.1%})")
+    if job.spec.cascade and progress.count > progress.errors:
+        say(f"  {passed_on_line(tally.clock.passed_on, progress.count - progress.errors)}")
     for code, count in tally.errors.most_common():
         say(f"  Errors, {code}: {count:,}, such as {tally.examples[code]}")
     if skipped := _skipped(tally):

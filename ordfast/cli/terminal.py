@@ -35,6 +35,8 @@ Precision = Annotated[
 Threads = Annotated[
     int | None, typer.Option(min=1, help="By default, all that the process may use.")
 ]
+BatchSize = Annotated[int | None, typer.Option(min=1, help="Images at a time.")]
+MaxPixels = Annotated[int, typer.Option(min=1, help="Refuse larger images.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AUTO: Any = "auto"
 
@@ -75,6 +77,15 @@ def check_output(output: Path, overwrite: bool) -> None:
     if output.exists() and not overwrite:
         raise InputError(f"{output} exists: pass --overwrite to replace it")
     atomic.check_file(output)
+
+
+def check_screening(sensitivity: float | None, threshold: float | None) -> None:
+    if sensitivity is not None and threshold is not None:
+        raise typer.BadParameter("--sensitivity and --threshold exclude each other")
+    if sensitivity is not None and not 0 < sensitivity <= 1:
+        raise typer.BadParameter("--sensitivity is above 0, and at most 1")
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise typer.BadParameter("--threshold is from 0 to 1")
 
 
 def check_page(page: Path | None) -> Path | None:

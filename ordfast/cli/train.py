@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ..model.folder import ModelFolder
 from . import labelled
 
 ProtocolName = StrEnum("ProtocolName", ["adience", "hci", "retinopathy", "aesthetics", "aptos"])
@@ -17,19 +17,20 @@ ProtocolName = StrEnum("ProtocolName", ["adience", "hci", "retinopathy", "aesthe
 def command(
     context: typer.Context,
     data: labelled.Data,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
+    out: labelled.Out,
     preset: labelled.Preset = None,
     backbone: labelled.Backbone = None,
     pretrained: labelled.Pretrained = None,
+    weights: labelled.Weights = None,
+    init: labelled.Init = None,
     head: labelled.Head = None,
-    tree: Annotated[
-        str | None, typer.Option(metavar="JSON", help="Nested positions: [[0,1],[[2,3],4]].")
-    ] = None,
+    tree: labelled.Tree = None,
     cig: Annotated[
         bool | None, typer.Option("--cig/--no-cig", help="Generate images of neighbouring grades.")
     ] = None,
     image_size: labelled.ImageSize = None,
     fit: labelled.Fit = None,
+    trim: labelled.Trim = None,
     epochs: labelled.Epochs = None,
     seed: labelled.Seed = None,
     folds: Annotated[
@@ -55,9 +56,10 @@ def command(
         raise typer.BadParameter("--folds and --protocol exclude each other")
     plan = PROTOCOLS[protocol] if protocol else Protocol(folds) if folds else None
     settings = labelled.settings_of(context)
-    if plan and make_recipe(settings).head == "ord2seq":
+    if plan and make_recipe(settings).head == "ord2seq" and not settings.get("init"):
         settings.setdefault("tree", plan.tree)
-    recipe, dataset = make_recipe(settings), labelled.dataset_of(context)
+    recipe = make_recipe(settings)
+    dataset = labelled.dataset_of(context, ModelFolder(recipe.init).spec if recipe.init else None)
     splits = plan.splits(dataset, recipe.seed) if plan else {}
     require_training()  # Only now, so that a mistake is told before torch's slow import.
     from ordfast.train.fitting import fit_dataset

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from ..errors import BackendError, InputError, MissingExtraError
-from ..model.folder import INT8_TENSORRT, ModelFolder
+from ..model.folder import ModelFolder
 from . import probe
 from .cuda import CudaEngine, fit_in_memory
 from .encoders.base import Encoder
@@ -62,17 +62,17 @@ def _check_names(request: Request) -> None:
     if request.precision == "int8" and _names_a_gpu(request):
         if request.backend == "torch":
             raise BackendError("int8 on a GPU needs the tensorrt back end")
-        if INT8_TENSORRT not in request.folder.files:
+        if "tensorrt" not in request.folder.int8_backends:
             raise BackendError(
                 f"{request.folder.name} has no int8 encoder for GPUs: "
                 "`ordfast quantize --gpu` adds one"
             )
     elif request.precision == "int8":
-        name, backend = request.folder.name, request.folder.int8_backend
-        if not backend:
+        name, stored = request.folder.name, request.folder.int8_on_cpus
+        if not stored:
             raise BackendError(f"{name} has no int8 encoder: `ordfast quantize` adds one")
-        if request.backend not in ("auto", backend):
-            message = f"int8 needs the {backend} back end for {name}"
+        if request.backend not in ("auto", *stored):
+            message = f"int8 needs the {' or '.join(stored)} back end for {name}"
             if request.backend == "openvino":
                 message += ": `ordfast quantize --openvino` makes one for OpenVINO"
             raise BackendError(message)
@@ -148,20 +148,24 @@ def _on_cpu(request: Request) -> Iterator[list[Maker]]:
         backends = [preferred_on_cpu(folder, request.precision)[0], "openvino"]
         if not why_unsupported(folder.spec):
             backends.append("native")
-    if request.precision == "int8" or (request.precision == "auto" and _int8_pays(request)):
-        assert folder.int8_backend
-        yield [partial(_cpu_engine, request, folder.int8_backend, "int8")]
+    if request.precision in ("int8", "auto"):
+        for backend in _int8_backends(request):
+            yield [partial(_cpu_engine, request, backend, "int8")]
     if request.precision != "int8":
         floats = [fastest_float(), "fp32"] if request.precision == "auto" else [request.precision]
         for backend in dict.fromkeys(backends):
             yield [partial(_cpu_engine, request, backend, one) for one in dict.fromkeys(floats)]
 
 
-def _int8_pays(request: Request) -> bool:
-    backend = request.folder.int8_backend
-    if request.backend == "auto":  # The portable kernels are slower than OpenVINO's floats.
-        return backend == "openvino" or (backend == "native" and instruction_set() != "portable")
-    return request.backend == backend
+def _int8_backends(request: Request) -> list[str]:
+    """Of those that the model has an int8 encoder for, the fastest first."""
+    stored = request.folder.int8_on_cpus
+    if request.backend != "auto":
+        return [backend for backend in stored if backend == request.backend]
+    if request.precision == "auto" and instruction_set() == "portable":
+        return [backend for backend in stored if backend != "native"]  # Floats would be faster.
+    preferred = preferred_on_cpu(request.folder, "int8")[0]
+    return sorted(stored, key=lambda backend: backend != preferred)
 
 
 def _cpu_engine(request: Request, backend: str, precision: str) -> Engine:

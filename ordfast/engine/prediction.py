@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating]
 Memory = NDArray[np.float32]  # (batch, tokens, width)
+Member = Literal["student", "teacher"]
 
 
 class Wanted(NamedTuple):
@@ -17,6 +18,7 @@ class Wanted(NamedTuple):
 
     greedy: bool = False  # The walk alone, and not every grade's probability.
     pooled: bool = False
+    member: Member | None = None  # Of a cascade, to answer alone.
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,11 +32,16 @@ class Prediction:
     path: NDArray[np.intp] | None = None  # (batch, d) positions in `Tree.splits`, then -1.
     margins: Floats | None = None  # (batch, n - 1) log(P_left / P_right); NaN where not computed.
     pooled: Floats | None = None  # (batch, width) the memory's mean over tokens, if wanted.
+    passed_on: NDArray[np.bool_] | None = None  # By a cascade, to its teacher.
 
     @property
     def decisions(self) -> Floats:
         """What the probabilities follow from, at any temperature: margins, or else logits."""
         return self.logits if self.margins is None else self.margins
+
+    @property
+    def count_passed_on(self) -> int:
+        return 0 if self.passed_on is None else int(self.passed_on.sum())
 
     def __len__(self) -> int:
         return len(self.walk)
@@ -48,4 +55,5 @@ class Prediction:
             None if self.path is None else self.path[images],
             None if self.margins is None else self.margins[images],
             None if self.pooled is None else self.pooled[images],
+            None if self.passed_on is None else self.passed_on[images],
         )

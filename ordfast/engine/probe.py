@@ -12,6 +12,7 @@ import numpy as np
 from ..clock import Clock
 from ..errors import BackendError
 from ..model.folder import ModelFolder, Tensors
+from ..model.spec import ModelSpec
 from .distributions import log_probabilities
 from .engine import Engine
 from .prediction import Floats, Prediction, Wanted
@@ -53,16 +54,16 @@ def check(engine: Engine, folder: ModelFolder) -> None:
             )
 
 
-def probabilities_of(answers: Tensors, folder: ModelFolder, temperature: float) -> Floats:
+def probabilities_of(answers: Tensors, spec: ModelSpec) -> Floats:
     """What the margins or the logits among a probe's answers imply."""
-    margins = answers["margins" if folder.spec.decoder else "logits"]
-    return np.exp(log_probabilities(margins, folder.spec, temperature))
+    margins = answers["margins" if spec.decoder else "logits"]
+    return np.exp(log_probabilities(margins, spec, spec.temperature))
 
 
 def _findings(engine: Engine, folder: ModelFolder) -> Iterator[Finding]:
     probe, encoder = folder.probe, engine.encoder
     if "probabilities" in probe:  # Format 1 has none for Ord2Seq.
-        implied = probabilities_of(probe, folder, folder.spec.temperature)
+        implied = probabilities_of(probe, folder.spec)
         yield "the probabilities are", np.abs(implied - probe["probabilities"]), _ROUNDING
     int8 = folder.int8_probe(encoder.name) if encoder.precision == "int8" else None
     for start in range(0, len(probe["pixels"]), engine.batch_size):
@@ -135,7 +136,7 @@ def _of_int8(
         expected = head.decode(stored["memory"].astype(np.float32), False, threads).probabilities
     else:
         yield "the logits are", _relative(got.logits, stored["logits"]), tolerance.memory
-        expected = probabilities_of(stored, folder, folder.spec.temperature)
+        expected = probabilities_of(stored, folder.spec)
     if "memory" in want:  # Only fp32's memory has known decisions.
         for greedy in (False, True):
             exact = head.decode(want["memory"], greedy, threads)
@@ -180,7 +181,7 @@ def _of_walk(
 
 def _gaps(got: Prediction, answers: Tensors, folder: ModelFolder) -> Any:
     """How far the confidence and the probabilities are from what `answers` imply."""
-    expected = probabilities_of(answers, folder, folder.spec.temperature)
+    expected = probabilities_of(answers, folder.spec)
     if not ((got.walk >= 0) & (got.walk < expected.shape[1])).all():
         return np.inf
     gaps = np.abs(got.confidence - expected[np.arange(len(got)), got.walk])

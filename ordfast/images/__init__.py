@@ -82,7 +82,7 @@ def _fit_ordinary_jpeg(image: Any, settings: Preprocessing, limits: Limits, out:
     if not isinstance(data, bytes):
         return False
     check_bytes(len(data))
-    samples = ordinary_jpeg.read(data, settings.side, limits)
+    samples = ordinary_jpeg.read(data, settings.side_to_decode, limits)
     if samples is None:
         return False
     fit_samples(samples, settings, out)
@@ -94,10 +94,10 @@ def _fit_any(
 ) -> Levels | None:
     if isinstance(image, str | os.PathLike):
         with open_file(image) as stream:
-            picture = decode.read(stream, os.fspath(image), settings.side, limits)
+            picture = decode.read(stream, os.fspath(image), settings.side_to_decode, limits)
     elif isinstance(image, bytes | bytearray | memoryview):
         check_bytes(len(image))
-        picture = decode.read(io.BytesIO(image), name, settings.side, limits)
+        picture = decode.read(io.BytesIO(image), name, settings.side_to_decode, limits)
     elif isinstance(image, Image.Image):
         limits.admit(*image.size)
         picture = pillow.picture_of(image)

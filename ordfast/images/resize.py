@@ -8,6 +8,7 @@ from PIL import Image
 from .. import _native
 from ..model.spec import Preprocessing
 from . import profiles
+from .borders import inside_border
 from .colour import develop
 from .levels import Levels
 from .picture import Box, Picture, Pixels, Samples, upright
@@ -19,6 +20,8 @@ def fit(picture: Picture, settings: Preprocessing, out: Pixels) -> Levels | None
     """Fill `out`, which is (size, size, 3), with the picture upright. Returns `Developed.guess`."""
     image, conversion, guess = develop(picture, settings)
     image, box = upright(image, picture)
+    if settings.trim:
+        box = inside_border(np.atleast_3d(np.asarray(image)), box)
     box, target = _placement(box, image.size, settings)
     # Grey is resized as one channel, a third of the work.
     resized = image.resize(target, Image.Resampling.BILINEAR, box).convert("RGB")
@@ -35,7 +38,10 @@ def fit_samples(samples: Samples, settings: Preprocessing, out: Pixels) -> None:
     if conversion and not conversion.keeps_greys:
         image = conversion.apply(Image.fromarray(pixels[..., 0] if is_grey else pixels))
         pixels, conversion = np.atleast_3d(np.asarray(image)), None
-    box, target = _placement((0, 0, *extent), (pixels.shape[1], pixels.shape[0]), settings)
+    box: Box = (0, 0, *extent)
+    if settings.trim:
+        box = inside_border(pixels, box)
+    box, target = _placement(box, (pixels.shape[1], pixels.shape[0]), settings)
     if target == (settings.side, settings.side) and not conversion:
         _native.resize(pixels, box, target, settings.margin, out)
         return

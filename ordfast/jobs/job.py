@@ -76,6 +76,7 @@ class Job:
         options = Options(settings, self.max_pixels, wanted, clock=clock, guard=guard)
         with closing(grader.parts(items, options, may_block=self.selection.may_block)) as parts:
             for part in parts:
+                clock.passed_on += part.prediction.count_passed_on if part.prediction else 0
                 rows = maker.rows(part, self.greedy, "record")
                 for item, row in zip(part.items, rows, strict=True):
                     yield item.position, item.is_container, row.to_dict(), stamp_of(item)

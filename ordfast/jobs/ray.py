@@ -92,7 +92,8 @@ class RayRunner:
             for parcel in map(pickle.loads, batch["parcel"]):
                 if isinstance(parcel, OrdfastError):
                     raise parcel
-                listed, entries, seconds = parcel
+                listed, entries, seconds, passed_on = parcel
+                tally.clock.passed_on += passed_on
                 tally.listed.found, tally.listed.skipped = listed.found, listed.skipped
                 for stage, spent in seconds.items():
                     tally.clock.add(stage, spent)
@@ -233,10 +234,10 @@ class _Actor:
 
     def _graded(self, listed: Listed, items: list[Item]) -> tuple[Any, ...]:
         if not items:
-            return listed, [], {}
+            return listed, [], {}, 0
         number, clock = items[0].position, Clock()
         span = items[0].id if len(items) == 1 else f"{items[0].id} to {items[-1].id}"
         _begin(self._attempts, number, f"grading {span}")
         entries = list(self._job.grade(self._grader, items, clock, self._guard))
         self._attempts.end.remote(number)
-        return listed, entries, dict(clock.seconds)
+        return listed, entries, dict(clock.seconds), clock.passed_on

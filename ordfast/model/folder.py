@@ -27,14 +27,21 @@ WEIGHTS = "weights.safetensors"
 PROBE = "probe.safetensors"
 FILES = (ENCODER, WEIGHTS, PROBE)
 FAMILIAR = "familiar.safetensors"
-# `quantize` adds its probe, with OpenVINO's graph and weights or the native encoder's scales.
+# `quantize` adds an int8 encoder for each back end that can have one, each with its own probe.
 INT8_GRAPH, INT8_WEIGHTS = "encoder.int8.xml", "encoder.int8.bin"
-INT8_SCALES = "scales.int8.safetensors"
 INT8_PROBE = "probe.int8.safetensors"
-INT8_TENSORRT = "tensorrt.int8.safetensors"  # With `--gpu`: its ranges, and a probe of its own.
-INT8_FILES = (INT8_GRAPH, INT8_WEIGHTS, INT8_SCALES, INT8_PROBE, INT8_TENSORRT)
+INT8_SCALES, INT8_NATIVE_PROBE = "scales.int8.safetensors", "probe.native-int8.safetensors"
+INT8_TENSORRT = "tensorrt.int8.safetensors"  # Its ranges, and its probe.
+_INT8_BY_BACKEND = {  # The probe is last.
+    "native": (INT8_SCALES, INT8_NATIVE_PROBE),
+    "openvino": (INT8_GRAPH, INT8_WEIGHTS, INT8_PROBE),
+    "tensorrt": (INT8_TENSORRT,),
+}
+INT8_FILES = tuple(name for names in _INT8_BY_BACKEND.values() for name in names)
+STUDENT = "student."  # A cascade holds a second model, whose files' names start with this.
+_OF_ONE_MODEL = (*FILES, FAMILIAR, *INT8_FILES, SPEC)
 # Every name that a model may have in its folder. A new model replaces them in this order.
-OWN_FILES = (*FILES, FAMILIAR, *INT8_FILES, SPEC)
+OWN_FILES = (*(STUDENT + name for name in _OF_ONE_MODEL), *_OF_ONE_MODEL)
 
 _BUILTIN = Path(__file__).parents[1] / "builtin"
 _MAX_SPEC_BYTES = 2**22
@@ -64,9 +71,9 @@ def locate(model: ModelName) -> Path:
 class ModelFolder:
     """A model on disk. `model_id` changes with any of its files."""
 
-    def __init__(self, model: ModelName) -> None:
+    def __init__(self, model: ModelName, prefix: str = "") -> None:
         self.name = os.fspath(model)
-        self.path = locate(model)
+        self.path, self._prefix = locate(model), prefix
         text = self._read(SPEC, _MAX_SPEC_BYTES).removeprefix(b"\xef\xbb\xbf")
         try:
             version = msgspec.json.decode(text, type=_Version).format_version
@@ -85,25 +92,39 @@ class ModelFolder:
         if version == 1 and (later := keys_after_format_1(stored)):
             raise self.error(SPEC, f"is not valid: format version 1 has no key `{later[0]}`")
         self.files: tuple[str, ...] = FILES
-        self.int8_backend: str | None = None  # The one that runs its int8 encoder.
-        if INT8_GRAPH in self.spec.checksums:
-            self.files += (INT8_GRAPH, INT8_WEIGHTS, INT8_PROBE)
-            self.int8_backend = "openvino"
-        elif INT8_SCALES in self.spec.checksums and version > 1:
-            self.files += (INT8_SCALES, INT8_PROBE)
-            self.int8_backend = "native"
-        if INT8_TENSORRT in self.spec.checksums and version > 1:
-            self.files += (INT8_TENSORRT,)
-        if self.spec.calibration and self.spec.calibration.familiar_limit:
+        self.int8_backends: list[str] = []  # That it has an int8 encoder for.
+        for backend, names in _INT8_BY_BACKEND.items():
+            if names[0] in self.spec.checksums and (version > 1 or backend == "openvino"):
+                self.files += names
+                self.int8_backends.append(backend)
+        if self.spec.cascade:
+            self.files += (STUDENT + SPEC,)
+        elif self.spec.calibration and self.spec.calibration.familiar_limit:
             self.files += (FAMILIAR,)
         for name in self.files:
             if name not in self.spec.checksums:
                 raise self.error(SPEC, f"has no checksum for {name}")
         self.tree = Tree.of(len(self.spec.grades), self.spec.tree)
         self.model_id = hashlib.sha256(canonical).hexdigest()[:16]
+        self.student = self._open_student() if self.spec.cascade else None
+
+    @property
+    def first(self) -> ModelFolder:
+        """The model that sees every image: this one, or its student."""
+        return self.student or self
+
+    @property
+    def int8_on_cpus(self) -> list[str]:
+        return [backend for backend in self.int8_backends if backend != "tensorrt"]
+
+    def check_single(self) -> None:
+        if self.student:
+            raise ModelError(
+                f"{self.name} is a cascade of two models: use the teacher that it was made from"
+            )
 
     def error(self, name: str, problem: str) -> ModelError:
-        return ModelError(f"{self.path / name} {problem}")
+        return ModelError(f"{self._file(name)} {problem}")
 
     def read(self, name: str) -> bytes:
         data = self._read(name)
@@ -122,12 +143,12 @@ class ModelFolder:
     @cached_property
     def head_weights(self) -> Tensors:
         """The encoder's, which are most of the file, are only hashed."""
-        if not (self.path / WEIGHTS).is_file():
+        if not self._file(WEIGHTS).is_file():
             raise self.error(WEIGHTS, "is missing")
         try:
             # Opened first, so that a file which is replaced meanwhile fails the check.
             with (
-                safetensors.safe_open(self.path / WEIGHTS, "numpy") as stored,
+                safetensors.safe_open(self._file(WEIGHTS), "numpy") as stored,
                 ThreadPoolExecutor(1) as pool,
             ):
                 checked = pool.submit(self._check_in_place, WEIGHTS)
@@ -180,7 +201,7 @@ class ModelFolder:
 
         In format 1, a model with another head than Ord2Seq has its `logits` instead.
         """
-        file = INT8_TENSORRT if backend == "tensorrt" else INT8_PROBE
+        file = _INT8_BY_BACKEND[backend][-1]
         stored = self.tensors(file)
         name, shape = "memory", (len(self.probe["pixels"]), *self.memory_shape)
         if "logits" in stored and not self.spec.decoder:
@@ -189,6 +210,18 @@ class ModelFolder:
             raise self.error(SPEC, f"doesn't fit the {name} in {file}")
         return {name: stored[name]}
 
+    def _open_student(self) -> ModelFolder:
+        if self._prefix:
+            raise self.error(SPEC, "is not valid: a student can't be a cascade")
+        student = ModelFolder(self.name, STUDENT)
+        self.read(STUDENT + SPEC)  # Its checksum ties the student's files to this model's id.
+        if student.spec.grades != self.spec.grades:
+            raise student.error(SPEC, f"has other grades than {SPEC}")
+        return student
+
+    def _file(self, name: str) -> Path:
+        return self.path / (self._prefix + name)
+
     def _check(self, name: str, checksum: str) -> None:
         if checksum != self.spec.checksums[name]:
             raise self.error(name, f"is damaged: it doesn't match its checksum in {SPEC}")
@@ -196,13 +229,13 @@ class ModelFolder:
     def _check_in_place(self, name: str) -> None:
         """In one call, which needs the interpreter's lock only at its start."""
         with (
-            (self.path / name).open("rb") as stream,
+            self._file(name).open("rb") as stream,
             mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as mapped,
         ):
             self._check(name, hashlib.sha256(mapped).hexdigest())
 
     def _read(self, name: str, limit: int | None = None) -> bytes:
-        path = self.path / name
+        path = self._file(name)
         try:
             if not path.is_file():
                 raise self.error(name, "is missing")

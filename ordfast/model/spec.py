@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from ..errors import InputError
-from .calibration import Calibration, Rule
+from .calibration import Calibration, Rule, Share
 from .tree import MAX_GRADES, Tree
 
 FORMAT_VERSION = 2
@@ -28,6 +28,7 @@ class Preprocessing(Struct, frozen=True, forbid_unknown_fields=True):
 
     `srgb` converts a picture from its colour profile. The levels are the values that are black and
     white in a deep image which doesn't state its depth. With no `white_level`, each is guessed.
+    `trim` first takes off a border of one colour.
     """
 
     size: Side = 224
@@ -37,6 +38,7 @@ class Preprocessing(Struct, frozen=True, forbid_unknown_fields=True):
     srgb: bool = False
     black_level: float = 0.0
     white_level: float | None = None
+    trim: bool = False
 
     def __post_init__(self) -> None:
         if self.white_level is not None and not 0 < self.white_level - self.black_level < math.inf:
@@ -46,6 +48,11 @@ class Preprocessing(Struct, frozen=True, forbid_unknown_fields=True):
     def side(self) -> int:
         """Of the square, before its margin is taken off."""
         return self.size + 2 * self.margin
+
+    @property
+    def side_to_decode(self) -> int:
+        """What a reader that can skip detail must keep. A border may be half of the picture."""
+        return 2 * self.side if self.trim else self.side
 
 
 class DecoderSpec(Struct, frozen=True, forbid_unknown_fields=True):
@@ -76,6 +83,19 @@ class EncoderSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
     one_pass: bool = False
 
 
+class Cascade(Struct, frozen=True, forbid_unknown_fields=True):
+    """The model is a teacher, and grades only the images that its student is unsure of.
+
+    rows/doubt.py says what `tilt` is. It was chosen on `images` images, to keep `max_changed`.
+    """
+
+    tilt: Annotated[float, Meta(ge=0, le=100)]
+    max_changed: Share
+    images: Annotated[int, Meta(ge=1)]
+    changed: Share  # Of those images: the grade isn't the teacher's.
+    passed_on: Share
+
+
 class ModelSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """All of `model.json`. What format 1 lacked defaults to what a model of that format does."""
 
@@ -91,6 +111,7 @@ class ModelSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     preprocessing: Preprocessing
     int8_weight_bits: Literal[7, 8] | None = None  # Of the int8 encoder, if there is one.
     calibration: Calibration | None = None
+    cascade: Cascade | None = None
     training: dict[str, Any] = {}
     scores: dict[str, Any] = {}
     checksums: dict[str, str] = {}
@@ -109,6 +130,8 @@ class ModelSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             raise ValueError(str(error)) from error
         if self.calibration:
             self.calibration.check_scale(self.grades)
+        elif self.cascade:
+            raise ValueError("a cascade needs a calibration")
 
     @property
     def rule(self) -> Rule:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import interpolate
 
 from ..errors import InputError, one_line, require
 from ..model.spec import DecoderSpec, EncoderSpec
@@ -34,7 +36,7 @@ class AdaptiveEncoder(nn.Module):
         dropout: float = 0.1,
     ) -> None:
         super().__init__()
-        self.backbone, self.stage = _create_backbone(backbone, image_size, pretrained), stage
+        self.backbone, self.stage = create_backbone(backbone, image_size, pretrained), stage
         if stage is not None:
             _cut(self.backbone, backbone, stage)
         tokens, self.channels = self._measure(backbone, image_size)
@@ -67,7 +69,18 @@ class AdaptiveEncoder(nn.Module):
     def memory(self, features: Tensor) -> Tensor:
         if self.projection is None:
             return features
-        return self.norm(self.transformer(self.projection(features) + self.position_embedding))
+        positions = self._positions(features.shape[1])
+        return self.norm(self.transformer(self.projection(features) + positions))
+
+    def _positions(self, tokens: int) -> Tensor:
+        """The position embedding. Training on smaller images resizes its square of patches."""
+        if tokens == self.spec.tokens:
+            return self.position_embedding
+        side = math.isqrt(self.spec.tokens)
+        prefix, patches = self.position_embedding.tensor_split([-side * side])
+        square = patches.T.unflatten(1, (side, side))[None]
+        smaller = interpolate(square, math.isqrt(tokens - len(prefix)), mode="bilinear")
+        return torch.cat([prefix, smaller[0].flatten(1).T])
 
     def _tokens(self, images: Tensor) -> Tensor:
         if self.stage is None:
@@ -104,7 +117,7 @@ def _transformer(layers: int, size: DecoderSpec, dropout: float) -> nn.Module:
     return stack
 
 
-def _create_backbone(name: str, image_size: int, pretrained: bool) -> Any:
+def create_backbone(name: str, image_size: int, pretrained: bool) -> Any:
     timm = require("timm", "train", "a PyTorch encoder")
     # A prefix such as hf-hub: would let a stranger's model.json start a download.
     if ":" in name or not timm.is_model(name):

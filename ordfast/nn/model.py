@@ -148,7 +148,9 @@ class OrdinalModel(nn.Module):
 
 def load(model: ModelName) -> OrdinalModel:
     """The PyTorch model of a model folder, on the CPU and in evaluation mode."""
-    return from_folder(ModelFolder(model))
+    folder = ModelFolder(model)
+    folder.check_single()
+    return from_folder(folder)
 
 
 def from_folder(folder: ModelFolder) -> OrdinalModel:

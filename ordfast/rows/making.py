@@ -19,7 +19,6 @@ from ..sources.item import Item
 from .columns import Schema
 from .row import Row
 from .rules import Positions, grade_by, range_around
-from .scale import tail
 from .screening import Screening
 
 OnError = Literal["auto", "raise", "record"]
@@ -97,9 +96,7 @@ class RowMaker:
             fields += [shares, (exact * self._values).sum(1).tolist()]
         fields += [nothing, nothing]  # The error and its code.
         if self.screening:
-            first, threshold = self.screening
-            chances = [tail(row, first) for row in shares]
-            fields += [chances, [chance >= threshold for chance in chances]]
+            fields += map(list, zip(*map(self.screening.of, shares), strict=True))
         else:
             fields += [nothing, nothing]
         if calibration := self.spec.calibration:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..errors import InputError
 from ..model.spec import ModelSpec
-from .scale import position_of
+from .scale import position_of, tail
 
 DEFAULT_THRESHOLD = 0.5
 
@@ -16,6 +17,11 @@ class Screening(NamedTuple):
 
     first: int
     threshold: float
+
+    def of(self, probabilities: Sequence[float]) -> tuple[float, bool]:
+        """A row's `at_least` and `flagged`."""
+        chance = tail(probabilities, self.first)
+        return chance, chance >= self.threshold
 
 
 def screening_of(

@@ -15,9 +15,23 @@ RULES: dict[Rule, str] = {
 
 def about_model(name: str, model_id: str, spec: ModelSpec) -> str:
     text = f"Model {name} ({model_id}). It grades {RULES[spec.rule]}."
+    if spec.cascade:
+        text += (
+            " It is a cascade, in which a small model grades what it is sure of, set to differ "
+            f"from its teacher on at most {100 * spec.cascade.max_changed:g}% of grades."
+        )
     if spec.calibration is None:
         return f"{text} It isn't calibrated, so it gives no ranges and marks no image unfamiliar."
+    if spec.training.get("calibrated_on") == "teacher":
+        return (
+            f"{text} Its ranges were set to hold {100 * spec.calibration.coverage:g}% of labels "
+            "by its teacher's probabilities, and haven't met real labels."
+        )
     return (
         f"{text} Its ranges were set on {spec.calibration.images:,} images to hold "
         f"{100 * spec.calibration.coverage:g}% of labels."
     )
+
+
+def passed_on_line(passed_on: int, graded: int) -> str:
+    return f"Passed on to the teacher: {passed_on:,} of {graded:,} ({passed_on / graded:.1%})"

@@ -96,11 +96,11 @@ def test_the_first_releases_models_are_calibrated_without_torch():
         lines.append(f"app({words}, standalone_mode=False)")
     lines.append(f"app(['explain', '{file}', '--model', '{old.name}', '-o', 'why.png'])")
     python("\n".join(lines))
-    assert Path("why.png").exists() and any(ModelFolder(old).int8_backend for old in stored)
+    assert Path("why.png").exists() and any(ModelFolder(old).int8_backends for old in stored)
     for old in stored:
         new = ModelFolder(old.name)
-        assert (new.spec.format_version, new.int8_backend) == (2, ModelFolder(old).int8_backend)
-        assert (new.spec.calibration.familiar_limit_int8 is not None) == bool(new.int8_backend)
+        assert (new.spec.format_version, new.int8_backends) == (2, ModelFolder(old).int8_backends)
+        assert (new.spec.calibration.familiar_limit_int8 is not None) == bool(new.int8_backends)
         assert ordfast.predict(png(), old.name)[0].unfamiliar is False
 
 

@@ -8,7 +8,7 @@ import pytest
 import safetensors.numpy
 from ordfast.train.exporting.folder_writing import write_files
 from ordfast.train.exporting.int8_native import smoothing_for
-from ordfast.train.exporting.quantisation import quantize
+from ordfast.train.exporting.quantisation import Wishes, quantize
 from support.calibrated import run
 from support.commands import python
 from support.encoders import error_of, native_encoder, noise
@@ -19,6 +19,7 @@ from ordfast import _native
 from ordfast.engine.encoders.native import blocks
 from ordfast.engine.encoders.native.scales import pack_int8
 from ordfast.engine.encoders.native.weights import Affine, pack
+from ordfast.meter import Meter
 from ordfast.model.folder import INT8_SCALES, ModelFolder
 
 PICTURES = [picture(seed) for seed in range(500, 620)]
@@ -29,6 +30,7 @@ def quantised(transformer, tmp_path_factory):
     root = tmp_path_factory.mktemp("int8")
     write_folder(root / "photos", 90)
     arguments = ["quantize", str(transformer), "photos", "--out", "model", "--max-changed", "0.2"]
+    arguments.append("--no-openvino")
     watched = f"""
 import sys
 from ordfast.cli import app
@@ -40,8 +42,17 @@ assert not {{"nncf", "torch"}} & sys.modules.keys()
 
 def test_it_reports_its_own_steps_and_stores_scales(quantised):
     folder, done = quantised
-    steps = [line.split()[0] for line in done.stderr.splitlines()]
-    assert list(dict.fromkeys(steps)) == ["Model", "Calibrating", "With", "Checking", "Wrote"]
+    lines = [line for line in done.stderr.splitlines() if not line.endswith((" left", " so far"))]
+    steps = [line.split()[0] for line in lines]
+    assert list(dict.fromkeys(steps)) == [
+        "Model",
+        "Taking",
+        "Calibrating",
+        "Choosing",
+        "With",
+        "Timing",
+        "Wrote",
+    ]
     changed = json.loads((folder / "model.json").read_text())["scores"]["int8"]["changed"]
     assert changed <= 0.2
     assert f"changes {changed:.1%} of the grades of 60 images" in done.stdout
@@ -61,14 +72,18 @@ def test_one_quantised_model_runs_on_any_cpu(quantised, isa, monkeypatch):
     assert 1e-4 < np.abs(got - want).mean() < 0.1 * want.std()
 
 
-def test_a_transformers_int8_can_still_be_made_for_openvino(quantised, transformer, tmp_path):
+def test_a_transformer_still_gets_int8_for_openvino_unless_told_not_to(
+    quantised, transformer, tmp_path
+):
     asked = {"backend": "openvino", "precision": "int8"}
     with pytest.raises(ordfast.BackendError, match="quantize --openvino"):
         ordfast.load(quantised[0], **asked)
-    flags = ["--out", tmp_path / "model", "--max-changed=1", "--images=20", "--openvino"]
+    flags = ["--out", tmp_path / "model", "--max-changed=1", "--images=20"]
     run("quantize", transformer, quantised[0].with_name("photos"), *flags)
     with ordfast.load(tmp_path / "model", **asked) as grader:
         assert (grader.backend, grader.precision) == ("openvino", "int8")
+    with ordfast.load(tmp_path / "model", backend="native") as grader:
+        assert grader.precision == "int8"
 
 
 def test_layers_go_back_to_floating_point_until_the_limit_holds(transformer, tmp_path):
@@ -77,7 +92,7 @@ def test_layers_go_back_to_floating_point_until_the_limit_holds(transformer, tmp
         pixels = [exact.preprocess(image) for image in PICTURES[:30]]
         with pytest.raises(ordfast.ModelError, match="raise --max-changed"):
             quantize(
-                exact, pixels, tmp_path / "out", max_changed=-1, overwrite=False, report=said.append
+                exact, pixels, tmp_path / "out", Wishes(-1, False, False, said.append, Meter())
             )
     counts = [int(found[1]) for line in said if (found := re.match(r"With (\d+) of", line))]
     assert counts == sorted(counts, reverse=True)

@@ -109,7 +109,7 @@ def test_the_fp16_graph_agrees_with_fp32(folder, careful):
     else:  # What TensorRT is given ends at the memory.
         graph = to_fp16(onnx_to_memory(folder.read(ENCODER), folder), careful=careful)
         got = LogitsHead(folder).decode(run_rounded(graph, probe["pixels"]), False).probabilities
-    want = probabilities_of(probe, folder, folder.spec.temperature)
+    want = probabilities_of(probe, folder.spec)
     assert np.abs(got - want).max() < tolerance.probabilities
 
 

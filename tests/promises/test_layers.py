@@ -9,7 +9,7 @@ from support.builds import ROOT
 
 # A module may import from its own layer and from those before it.
 LAYERS = [
-    "_native clock errors resources atomic",
+    "_native clock meter errors resources atomic",
     "model",
     "images",
     "sources nn",
@@ -18,7 +18,7 @@ LAYERS = [
     "explaining",
     "grader api __init__",
     "jobs archive report serve",
-    "train.__init__ train.recipe",
+    "train.__init__ train.recipe train.starting",
     "train.data",
     "train.assessing",
     "train.learning",

@@ -3,6 +3,8 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
+import ordfast
+
 TINY = {
     "backbone": "test_resnet",
     "pretrained": False,
@@ -31,3 +33,13 @@ def write_discs(root, counts=(40, 24, 32, 16), first=0):
         for seed in range(first, first + count):
             disc(grade, seed).save(root / str(grade) / f"{grade}-{seed}.png")
     return root
+
+
+def fit(data, out="model", **settings):
+    return ordfast.train.fit(data, out, progress=False, **TINY | settings)
+
+
+def accuracy(model):
+    unseen = [disc(grade, 999 + seed) for grade in range(4) for seed in range(10)]
+    rows = ordfast.predict(unseen, model)
+    return np.mean([row.grade_index for row in rows] == np.arange(40) // 10)

@@ -1,5 +1,5 @@
 import pytest
-from support.tasks import write_discs
+from support.tasks import fit, write_discs
 
 
 @pytest.fixture(scope="session")
@@ -9,6 +9,11 @@ def discs(tmp_path_factory):
     write_discs(root / "val", (8,) * 4, 100)
     write_discs(root / "test", (8,) * 4, 200)
     return root
+
+
+@pytest.fixture(scope="session")
+def disc_model(tmp_path_factory, discs):
+    return fit(discs, tmp_path_factory.mktemp("models") / "discs", epochs=12)
 
 
 @pytest.fixture(autouse=True)

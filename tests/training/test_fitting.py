@@ -10,28 +10,16 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import torch
-from ordfast.train import fitting
+from ordfast.train import stages
 from ordfast.train.data.batches import Batches
 from ordfast.train.learning import loop
 from ordfast.train.recipe import PRESETS, make_recipe
 from PIL import Image
 from support.commands import ordfast as command
-from support.tasks import TINY, TINY_FLAGS, disc
+from support.tasks import TINY_FLAGS, accuracy, fit
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import ordfast
-
-UNSEEN = [disc(grade, 999 + seed) for grade in range(4) for seed in range(10)]
-
-
-def fit(data, out="model", **settings):
-    return ordfast.train.fit(data, out, progress=False, **TINY | settings)
-
-
-def accuracy(model):
-    return np.mean(
-        [row.grade_index for row in ordfast.predict(UNSEEN, model)] == np.arange(40) // 10
-    )
 
 
 @pytest.mark.parametrize("cig", [False, True], ids=["plain", "cig"])
@@ -62,7 +50,7 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(discs, cig, monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(loop.Trainer, "train_step", interrupted)
-        patch.setattr(fitting, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
+        patch.setattr(stages, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
         fit(discs, **settings)
     assert not Path("model").exists()
     with pytest.raises(ordfast.InputError, match="unfinished run"):
@@ -131,6 +119,7 @@ def test_each_preset_has_its_papers_shape(preset):
     model = recipe.new_model(list("01234567"), False).eval()
     with torch.no_grad():
         memory = model.encoder(torch.zeros(1, 224, 224, 3))
-    assert memory.shape == ((1, 196, 256) if preset == "default" else (1, 49, 512))
+    ours = {"default": (1, 196, 256), "accurate": (1, 257, 256), "frozen": (1, 257, 256)}
+    assert memory.shape == ours.get(preset, (1, 49, 512))
     if preset == "paper-vgg":
         assert round(sum(parameter.numel() for parameter in model.parameters()) / 1e6) == 59

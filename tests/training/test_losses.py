@@ -96,7 +96,7 @@ def cig_step(**settings):
     model = recipe.new_model("0123", False)
     cig, grades = Cig(model, recipe), torch.tensor([0, 2, 1, 3])
     main, reference = torch.tensor(np.stack([disc(g, 0) for g in grades.tolist()])).float().chunk(2)
-    terms, fused = cig(model.eval(), main, grades[:2], reference, grades[2:])
+    terms, fused = cig(model.eval(), model.head.loss, main, grades[:2], reference, grades[2:])
     own = model.loss(main, grades[:2]) + 0.2 * model.loss(fused, grades[2:])
     return model, cig, terms, own
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 import pytest
-from ordfast.train.exporting.quantisation import quantize
+from ordfast.train.exporting.quantisation import Wishes, quantize
 from support.calibrated import foreign_pictures
 from support.commands import ordfast as command
 from support.commands import python
@@ -17,6 +17,7 @@ from support.rows import assert_same_grades
 import ordfast
 from ordfast.engine import probe
 from ordfast.engine.encoders.openvino import int8_weight_bits
+from ordfast.meter import Meter
 from ordfast.model.folder import INT8_WEIGHTS, ModelFolder
 
 PICTURES = [picture(seed) for seed in range(500, 600)]
@@ -102,9 +103,7 @@ def test_a_limit_that_cannot_be_kept_writes_nothing(model):
     with ordfast.load(model, device="cpu", precision="fp32") as exact:
         pixels = [exact.preprocess(path) for path in sorted(Path("photos").iterdir())]
         with pytest.raises(ordfast.ModelError, match="raise --max-changed"):
-            quantize(
-                exact, pixels, Path("out").resolve(), max_changed=-1, overwrite=False, report=print
-            )
+            quantize(exact, pixels, Path("out").resolve(), Wishes(-1, False, None, print, Meter()))
     assert [path.name for path in Path().iterdir()] == ["photos"]
 
 

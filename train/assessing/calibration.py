@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, get_args
 
+import msgspec
 import numpy as np
 
 from ordfast.engine.distributions import log_probabilities
@@ -23,10 +24,11 @@ from .familiarity import FEWEST_IMAGES, fit_familiar
 from .metrics import Figures, Outcomes, never_given
 from .screening import Screen, threshold_for
 
-DEFAULT_RULE: Rule = "median"
 DEFAULT_COVERAGE = 0.9
 _PAPERS_PRESETS = ("paper-vgg", "paper-pvt", "cig-vgg", "cig-pvt")
 _FEW_TO_SCREEN = 30
+_ENOUGH_TO_MISS = 10  # Labels of a grade. With fewer, not giving it may be chance.
+_LEAST_GIVEN = 1 / 4  # Of the times that the labels have it.
 
 
 class Observations(NamedTuple):
@@ -42,11 +44,28 @@ class Observations(NamedTuple):
 class Aims(NamedTuple):
     """What the user asks for. `at_least` comes with either `sensitivity` or `threshold`."""
 
-    rule: Rule = DEFAULT_RULE
+    rule: Rule | None = None  # None leaves it to `_rule_that_suits`.
     coverage: float = DEFAULT_COVERAGE
     at_least: str | None = None
     sensitivity: float | None = None
     threshold: float | None = None
+
+    @classmethod
+    def of_preset(cls, preset: object) -> Aims:
+        return cls("walk" if preset in _PAPERS_PRESETS else None)
+
+    @classmethod
+    def of(cls, spec: ModelSpec) -> Aims:
+        """A sensitivity is met again on new images, and a threshold that was given is kept."""
+        stored = spec.calibration
+        if stored is None:
+            recipe = spec.training.get("recipe")
+            return cls.of_preset(recipe.get("preset") if isinstance(recipe, dict) else None)
+        point = stored.operating_point
+        if point is None:
+            return cls(stored.rule, stored.coverage)
+        threshold = None if point.sensitivity else point.threshold
+        return cls(stored.rule, stored.coverage, point.at_least, point.sensitivity, threshold)
 
 
 @dataclass(frozen=True)
@@ -65,25 +84,37 @@ class Fitted:
         return {name: value for name, value in chosen.items() if value is not None}
 
 
-def rule_of_preset(preset: object) -> Rule:
-    return "walk" if preset in _PAPERS_PRESETS else DEFAULT_RULE
-
-
-def fit_calibration(spec: ModelSpec, seen: Observations, aims: Aims) -> Fitted:
-    truth, warnings = seen.truth, []
-    temperature = fit_temperature(spec, seen.margins, truth)
+def fit_calibration(
+    spec: ModelSpec, seen: Observations, aims: Aims, kept: ModelSpec | None = None
+) -> Fitted:
+    """`kept` is a model whose temperature and cuts stay, for when the images are too few."""
+    temperature = kept.temperature if kept else fit_temperature(spec, seen.margins, seen.truth)
     probabilities = np.exp(log_probabilities(seen.margins, spec, temperature))
-    values = rising_values(spec.grades)
-    cuts = _cuts_at_the_shares((probabilities * values).sum(1), truth, values)
+    cuts = kept.calibration.cuts if kept and kept.calibration else None
+    spec = msgspec.structs.replace(spec, temperature=temperature)
+    return calibration_of(spec, seen, probabilities, aims, cuts)
+
+
+def calibration_of(
+    spec: ModelSpec,
+    seen: Observations,
+    probabilities: Floats,
+    aims: Aims,
+    cuts: tuple[float, ...] | None = None,
+) -> Fitted:
+    """All but the temperature, for these probabilities. With no `cuts`, they are fitted too."""
+    truth, warnings, values = seen.truth, [], rising_values(spec.grades)
+    cuts = cuts or _cuts_at_the_shares((probabilities * values).sum(1), truth, values)
     grades = {
         rule: grade_by(rule, probabilities, seen.walk, values, cuts) for rule in get_args(Rule)
     }
     by_rule = {rule: Outcomes(truth, got, probabilities).scores() for rule, got in grades.items()}
-    grade = grades[aims.rule]
-    warnings += never_given(spec.grades, by_rule[aims.rule]["confusion"], aims.rule)
+    rule = aims.rule or _rule_that_suits(truth, grades["median"], len(spec.grades))
+    grade = grades[rule]
+    warnings += never_given(spec.grades, by_rule[rule]["confusion"], rule)
     if absent := [name for position, name in enumerate(spec.grades) if position not in truth]:
         text = f"no calibration image is labelled {', '.join(absent[:12])}: the range may miss it"
-        warnings.append(text + (", and the cuts never give it" if aims.rule == "cuts" else ""))
+        warnings.append(text + (", and the cuts never give it" if rule == "cuts" else ""))
 
     tail = _conformal_tail(grade, probabilities, truth, aims.coverage, warnings.append)
     low, high = range_around(grade, probabilities, tail)
@@ -91,15 +122,22 @@ def fit_calibration(spec: ModelSpec, seen: Observations, aims: Aims) -> Fitted:
     point, screening = _operating_point(spec, probabilities, truth, aims, warnings.append)
     calibration = Calibration(
         images=len(truth),
-        rule=aims.rule,
-        cuts=cuts if aims.rule == "cuts" else None,
+        rule=rule,
+        cuts=cuts if rule == "cuts" else None,
         coverage=aims.coverage,
         tail=tail,
         familiar_limit=limit,
         operating_point=point,
     )
     mean_range = float(np.mean(high - low + 1))
-    return Fitted(temperature, calibration, familiar, by_rule, mean_range, screening, warnings)
+    return Fitted(spec.temperature, calibration, familiar, by_rule, mean_range, screening, warnings)
+
+
+def _rule_that_suits(truth: Positions, medians: Positions, grades: int) -> Rule:
+    """The median has the least error. But where it all but drops a grade, cuts keep the scale."""
+    labelled, given = (np.bincount(each, minlength=grades) for each in (truth, medians))
+    dropped = (labelled >= _ENOUGH_TO_MISS) & (given < _LEAST_GIVEN * labelled)
+    return "cuts" if dropped.any() else "median"
 
 
 def fit_temperature(spec: ModelSpec, margins: Floats, truth: Positions) -> float:

@@ -9,7 +9,7 @@ from .metrics import Figures
 
 Settings = dict[str, Any]
 
-_ORD2SEQ: Settings = {"head": "ord2seq", "cig": False}
+_ORD2SEQ: Settings = {"head": "ord2seq", "cig": False, "loss": "own"}
 _SOFTMAX: Settings = {"head": "softmax", "cig": False, "tree": None}
 _CIG: Settings = {"cig": True, "cig_continued_share": 0.0}
 SUITES: dict[str, dict[str, Settings]] = {
@@ -25,6 +25,10 @@ SUITES: dict[str, dict[str, Settings]] = {
         "one-pass": _SOFTMAX | {"one_pass": True},
         "ord2seq-no-mask": _ORD2SEQ | {"alpha": 1.0},
         "ord2seq": _ORD2SEQ,
+    },
+    "losses": {
+        **{loss: _ORD2SEQ | {"loss": loss} for loss in ("own", "log", "rps", "log+rps")},
+        "balanced": _ORD2SEQ | {"loss": "log+rps", "balance": 0.5, "correct_prior": True},
     },
     "alpha": {f"alpha-{n / 10}": _ORD2SEQ | {"alpha": n / 10} for n in range(10)},
     "cig-ablation": {  # Its Table 4, for the head that was asked for.

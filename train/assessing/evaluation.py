@@ -7,12 +7,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ordfast.engine.orders import Options
 from ordfast.errors import InputError
 from ordfast.grader import Grader
 from ordfast.rows.columns import Record
 from ordfast.rows.drift import drift_warning
 from ordfast.rows.row import Row
-from ordfast.rows.scale import position_of, tail
+from ordfast.rows.scale import position_of
+from ordfast.rows.screening import Screening
+from ordfast.sources.inputs import items_of
 from ordfast.sources.names import path_id
 
 from ..data.labels import Dataset, problem
@@ -47,8 +50,8 @@ def evaluate(
     plan, grades = plan or Plan(), grader.grades
     _check(grader, dataset, plan)
     few = _minority(grader, dataset, plan)
-    rows = _rows(grader, dataset, track)
-    their_rows = _rows(plan.against, dataset, track) if plan.against else rows
+    rows, passed_on = _rows(grader, dataset, track)
+    their_rows = _rows(plan.against, dataset, track)[0] if plan.against else rows
     unread = {
         index: f"{row.id} ({row.error or theirs.error})"
         for index, (row, theirs) in enumerate(zip(rows, their_rows, strict=True))
@@ -72,6 +75,8 @@ def evaluate(
         "reliability": scoring.outcomes.reliability(),
         "roc": scoring.curves(),
     }
+    if grader.spec.cascade:
+        scores["passed_on"] = passed_on
     for name in sorted({dataset.examples[index].category or "" for index in scored} - {""}):
         inside = [index for index in scored if dataset.examples[index].category == name]
         part = _cases(rows, dataset, inside, plan)
@@ -80,7 +85,7 @@ def evaluate(
     if plan.against:
         theirs = _cases(their_rows, dataset, scored, plan)
         rival = Scoring(theirs, plan.against.spec, plan.screening, few)
-        scores["against"] = _compared(scoring, rival, plan.against, cases, warn)
+        scores["against"] = _compared(scoring, scores, rival, plan.against, cases, warn)
     _warn_of(scores, grader, [rows[index] for index in scored], warn)
     return Evaluation(scores, _records(rows, dataset, scores.get("screening")))
 
@@ -108,14 +113,20 @@ def _minority(grader: Grader, dataset: Dataset, plan: Plan) -> list[int]:
     return minority_grades(grader.spec.training.get("images_by_grade") or counts)
 
 
-def _rows(grader: Grader, dataset: Dataset, track: Track) -> list[Row]:
-    images = (example.image for example in track(dataset.examples))
-    return [
+def _rows(grader: Grader, dataset: Dataset, track: Track) -> tuple[list[Row], int]:
+    """Also how many images a cascade passed on."""
+    maker, passed_on = grader.row_maker, 0
+    options = Options(grader.spec.preprocessing, grader.max_pixels, maker.wanted(False))
+    items = items_of((example.image for example in track(dataset.examples)), grader.max_pixels)
+    rows: list[Row] = []
+    for part in grader.parts(items, options):
+        rows += maker.rows(part, False, "record")
+        passed_on += part.prediction.count_passed_on if part.prediction else 0
+    named = [
         replace(row, id=path_id(str(example.path))) if example.embedded else row
-        for row, example in zip(
-            grader.predict(images, on_error="record"), dataset.examples, strict=True
-        )
+        for row, example in zip(rows, dataset.examples, strict=True)
     ]
+    return named, passed_on
 
 
 def _scored(dataset: Dataset, unread: set[int], plan: Plan, warn: Warn) -> list[int]:
@@ -138,14 +149,16 @@ def _cases(rows: Sequence[Row], dataset: Dataset, places: Sequence[int], plan: P
     return by_subject(images, plan.by_subject) if plan.by_subject else images
 
 
-def _compared(ours: Scoring, theirs: Scoring, rival: Grader, cases: Cases, warn: Warn) -> Figures:
+def _compared(
+    ours: Scoring, our_scores: Figures, theirs: Scoring, rival: Grader, cases: Cases, warn: Warn
+) -> Figures:
     """Both models meet the same resamples, so what the cases themselves vary by cancels."""
-    screened = [s.scores().get("screening", {}).get("at_least") for s in (ours, theirs)]
+    scores = theirs.scores()
+    screened = [s.get("screening", {}).get("at_least") for s in (our_scores, scores)]
     if None not in screened and screened[0] != screened[1]:
         raise InputError(
             f"the models screen for different grades, {' and '.join(screened)}: pass --at-least"
         )
-    scores = theirs.scores()
     for text in never_given(rival.grades, scores["confusion"], rival.spec.rule):
         warn(f"by the other model, {text}")
     paired = intervals(lambda w: difference(ours.figures(w), theirs.figures(w)), cases.subjects)
@@ -190,16 +203,16 @@ def _warn_of(scores: Figures, grader: Grader, rows: Sequence[Row], warn: Warn) -
 
 def _records(rows: Sequence[Row], dataset: Dataset, screening: Figures | None) -> list[Record]:
     if screening:
-        first = dataset.grades.index(screening["at_least"])
-        rows = [_flagged(row, first, screening["threshold"]) for row in rows]
+        point = Screening(dataset.grades.index(screening["at_least"]), screening["threshold"])
+        rows = [_flagged(row, point) for row in rows]
     pairs = zip(rows, dataset.examples, strict=True)
     return [row.to_dict() | {"label": example.grade} for row, example in pairs]
 
 
-def _flagged(row: Row, first: int, threshold: float) -> Row:
+def _flagged(row: Row, screening: Screening) -> Row:
     assert row.schema is not None
     row = replace(row, schema=row.schema._replace(screening=True))
     if row.probabilities is None:
         return row
-    chance = tail(row.probabilities, first)
-    return replace(row, at_least=chance, flagged=chance >= threshold)
+    chance, flagged = screening.of(row.probabilities)
+    return replace(row, at_least=chance, flagged=flagged)

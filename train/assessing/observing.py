@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from ordfast.engine.orders import Options
-from ordfast.engine.prediction import Wanted
+from ordfast.engine.prediction import Member, Wanted
 from ordfast.errors import InputError
 from ordfast.grader import Grader
 from ordfast.sources.inputs import items_of
@@ -19,10 +19,15 @@ Track = Callable[[list[Example]], Iterable[Example]]  # Shows progress as the ex
 
 
 def observe(
-    grader: Grader, dataset: Dataset, warn: Callable[[str], None], track: Track = iter
+    grader: Grader,
+    dataset: Dataset,
+    warn: Callable[[str], None],
+    track: Track = iter,
+    member: Member | None = None,
 ) -> tuple[Observations, list[Example]]:
     """Also gives the examples that were observed, which are those that can be graded."""
-    options = Options(grader.spec.preprocessing, grader.max_pixels, Wanted(pooled=True))
+    wanted = Wanted(pooled=True, member=member)
+    options = Options(grader.spec.preprocessing, grader.max_pixels, wanted)
     items = items_of((example.image for example in track(dataset.examples)), grader.max_pixels)
     examples = iter(dataset.examples)
     kept: list[Example] = []

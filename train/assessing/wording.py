@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from ordfast.model.spec import ModelSpec
+
 from .calibration import Fitted
 
 _MOST_RECALLS = 12
@@ -41,6 +43,16 @@ def calibration_lines(fitted: Fitted) -> list[str]:
             f"{_percent(figures['specificity']) or 'unknown'}"
         )
     return lines
+
+
+def cascade_lines(spec: ModelSpec) -> list[str]:
+    if (cascade := spec.cascade) is None:
+        return []
+    return [
+        f"Of {cascade.images:,} held-out images, the student passes {cascade.passed_on:.1%} on to "
+        f"the teacher, and {cascade.changed:.1%} get another grade than the teacher's (the limit "
+        f"is {100 * cascade.max_changed:g}%)"
+    ]
 
 
 def _percent(share: float | None) -> str:

@@ -16,11 +16,17 @@ class Batches:
     """`grades` holds every image's position, and `pool` the indices of the training images."""
 
     def __init__(self, grades: Indices, pool: Indices, recipe: Recipe) -> None:
+        self._counts, self._balance = np.bincount(grades[pool]), recipe.balance
         self._pool, self._seed, self._balanced = pool, recipe.seed, recipe.balance > 0
         self.per_epoch = max(1, round(len(pool) / recipe.batch_size))
         weights = np.bincount(grades[pool])[grades[pool]] ** -float(recipe.balance)
         self._chances = weights / weights.sum()
         self._order: tuple[int, list[Indices]] = (-1, [])
+
+    def boosts(self, grades: int) -> NDArray[np.float64]:
+        """How often each grade is drawn, over its share of the images, up to a common factor."""
+        counts = np.pad(self._counts, (0, grades - len(self._counts)))
+        return np.maximum(counts, 1) ** -float(self._balance)
 
     def share(self, step: int, rank: int, processes: int) -> Indices:
         """Equal shares, of at least the two images that batch normalisation needs."""

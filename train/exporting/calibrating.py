@@ -25,7 +25,7 @@ from ..assessing.familiarity import limit_for_int8
 from ..assessing.observing import Track, observe
 from ..data.labels import Dataset
 from ..data.labels.recorded import carry_splits
-from .folder_writing import staged, write_files
+from .folder_writing import Contents, staged, write_files
 
 
 def calibrate(
@@ -37,33 +37,44 @@ def calibrate(
     track: Track = iter,
 ) -> tuple[Fitted, ModelSpec]:
     """`exact` is the model in fp32. What it had stored of scores is replaced, being outdated."""
-    source = files.ModelFolder(exact.model)
-    if source.model_id != exact.model_id:
-        raise InputError(f"{source.name} changed while it was being loaded")
+    source = unchanged_folder(exact)
     seen, examples = observe(exact, dataset, warn, track)
     fitted = fit_calibration(source.spec, seen, aims)
-    spec = msgspec.structs.replace(
-        source.spec,
-        temperature=fitted.temperature,
-        calibration=fitted.calibration,
-        scores={"calibration": fitted.scores},
-    )
-    if files.INT8_PROBE in source.files:
-        with _in_int8(exact.model, exact) as quantised:
+    spec, contents = recalibrated(Contents.of(source), fitted)
+    if source.int8_on_cpus:
+        with in_int8(exact.model, exact) as quantised:
             rounded, again = observe(quantised, replace(dataset, examples=examples), warn, track)
         if len(again) < len(examples):
             raise InputError("some of the images can be graded in fp32 but not in int8")
         spec = _with_int8(spec, fitted, seen, rounded)
-
-    contents = {name: source.read(name) for name in source.files if name != files.FAMILIAR}
-    probabilities = probabilities_of(source.probe, source, fitted.temperature).astype(np.float32)
-    contents[files.PROBE] = safetensors.numpy.save(source.probe | {"probabilities": probabilities})
-    if fitted.familiar:
-        contents[files.FAMILIAR] = safetensors.numpy.save(fitted.familiar._asdict())
     with staged(out) as new:
         write_files(new, spec, contents)
     carry_splits(source.path, out)
     return fitted, spec
+
+
+def unchanged_folder(grader: Grader) -> files.ModelFolder:
+    source = files.ModelFolder(grader.model)
+    if source.model_id != grader.model_id:
+        raise InputError(f"{source.name} changed while it was being loaded")
+    return source
+
+
+def recalibrated(model: Contents, fitted: Fitted) -> Contents:
+    spec = msgspec.structs.replace(
+        model.spec,
+        temperature=fitted.temperature,
+        calibration=fitted.calibration,
+        scores={"calibration": fitted.scores},
+        training={k: v for k, v in model.spec.training.items() if k != "calibrated_on"},
+    )
+    contents = {name: data for name, data in model.files.items() if name != files.FAMILIAR}
+    probe = safetensors.numpy.load(contents[files.PROBE])
+    probabilities = probabilities_of(probe, spec).astype(np.float32)
+    contents[files.PROBE] = safetensors.numpy.save(probe | {"probabilities": probabilities})
+    if fitted.familiar:
+        contents[files.FAMILIAR] = safetensors.numpy.save(fitted.familiar._asdict())
+    return Contents(spec, contents)
 
 
 def _with_int8(
@@ -98,12 +109,12 @@ def keep_calibration(
     calibration, familiar = spec.calibration, exact.row_maker.familiar
     if not (calibration and calibration.familiar_limit and familiar):
         return spec
-    with _in_int8(quantised, exact) as grader:
+    with in_int8(quantised, exact) as grader:
         before, after = (g.embed(pixels, preprocessed=True) for g in (exact, grader))
     limit = limit_for_int8(familiar, calibration.familiar_limit, before, after)
     calibration = msgspec.structs.replace(calibration, familiar_limit_int8=limit)
     return msgspec.structs.replace(spec, calibration=calibration)
 
 
-def _in_int8(model: files.ModelName, exact: Grader) -> Grader:
+def in_int8(model: files.ModelName, exact: Grader) -> Grader:
     return Grader(model, device="cpu", precision="int8", threads=exact.threads, lone_images=False)

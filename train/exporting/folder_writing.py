@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -13,6 +14,17 @@ from ordfast import atomic
 from ordfast.errors import InputError
 from ordfast.model import folder
 from ordfast.model.spec import FORMAT_VERSION, ModelSpec
+
+
+class Contents(NamedTuple):
+    """A model folder, in memory."""
+
+    spec: ModelSpec
+    files: dict[str, bytes]
+
+    @classmethod
+    def of(cls, source: folder.ModelFolder) -> Contents:
+        return cls(source.spec, {name: source.read(name) for name in source.files})
 
 
 def check_destination(out: Path, overwrite: bool) -> None:
@@ -47,15 +59,20 @@ def staged(out: Path) -> Iterator[Path]:
 
 
 def write_files(to: Path, spec: ModelSpec, files: Mapping[str, bytes]) -> None:
-    """`files`, and a `model.json` with their checksums. A line for each key keeps it readable."""
+    """`files`, and a `model.json` with their checksums."""
     if unlisted := files.keys() - set(folder.OWN_FILES):
         raise ValueError(f"{min(unlisted)} is missing from OWN_FILES")
+    for name, data in {**files, folder.SPEC: spec_text(spec, files)}.items():
+        with atomic.drafting(to / name) as stream:
+            stream.write(data)
+
+
+def spec_text(spec: ModelSpec, files: Mapping[str, bytes]) -> bytes:
+    """A line for each key keeps it readable."""
     checksums = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
     fields = msgspec.structs.asdict(spec)
     fields |= {"format_version": FORMAT_VERSION, "checksums": checksums}
     lines = (
         msgspec.json.format(msgspec.json.encode({k: v}), indent=0)[1:-1] for k, v in fields.items()
     )
-    for name, data in {**files, folder.SPEC: b"{\n  %s\n}\n" % b",\n  ".join(lines)}.items():
-        with atomic.drafting(to / name) as stream:
-            stream.write(data)
+    return b"{\n  %s\n}\n" % b",\n  ".join(lines)

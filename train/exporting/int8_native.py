@@ -22,7 +22,7 @@ from ordfast.engine.prediction import Memory
 from ordfast.engine.probe import TOLERANCES
 from ordfast.engine.processor import float_type, instruction_set
 from ordfast.images import Pixels
-from ordfast.model.folder import INT8_PROBE, INT8_SCALES, WEIGHTS
+from ordfast.model.folder import INT8_NATIVE_PROBE, INT8_SCALES, WEIGHTS
 
 from .int8_trial import Int8Encoder, Trial
 
@@ -86,7 +86,7 @@ class NativeInt8:
             return packed
 
         encoder = self._assemble(recording, "fp32")
-        for image in self._trial.calibration:
+        for image in self._trial.meter.track(self._trial.calibration, "Measuring each layer"):
             encoder.encode(np.ascontiguousarray(image[None]))
         layers = {}
         for layer, moments in seen:
@@ -119,7 +119,7 @@ class NativeInt8:
             name: float(
                 np.square(self._encoder([name]).encode(pixels, threads=threads) - want).sum()
             )
-            for name in self._layers
+            for name in self._trial.meter.track(list(self._layers), "Trying each layer")
         }
 
     @cached_property
@@ -152,11 +152,15 @@ class NativeInt8:
 
     def _encode(self, encoder: _native.CpuEncoder, images: Sequence[Pixels]) -> list[Memory]:
         batches = (np.stack(images[i : i + _BATCH]) for i in range(0, len(images), _BATCH))
+        stage, memories = self._trial.meter.begin("Checking a choice of layers", len(images)), []
         with ThreadPoolExecutor(self._trial.exact.threads) as pool:
-            return list(pool.map(encoder.encode, batches))
+            for memory in pool.map(encoder.encode, batches):
+                memories.append(memory)
+                stage.advance(len(memory))
+        return memories
 
     def _stored(self, names: list[str], decoder: bool, encoder: _native.CpuEncoder) -> Int8Encoder:
         scales = Scales({name: self._layers[name].smoothing for name in names}, decoder)
         probe = {"memory": encoder.encode(np.ascontiguousarray(self._source.probe["pixels"]))}
         save = safetensors.numpy.save
-        return Int8Encoder({INT8_SCALES: save(scales.tensors()), INT8_PROBE: save(probe)})
+        return Int8Encoder({INT8_SCALES: save(scales.tensors()), INT8_NATIVE_PROBE: save(probe)})

@@ -58,12 +58,15 @@ def _calibrated(trial: Trial, max_changed: float) -> Any:
     calibration, check = trial.calibration, trial.check
 
     def agreement(compiled: Any, indices: Iterable[int]) -> tuple[float, list[list[Any]]]:
-        outputs = {index: compiled(check[index][None])[0] for index in indices}
+        tracked = trial.meter.track(list(indices), "Checking a choice of layers")
+        outputs = {index: compiled(check[index][None])[0] for index in tracked}
+        trial.meter.begin("Choosing layers")
         same = [trial.grades(head, out)[0] == trial.wanted[i] for i, out in outputs.items()]
         if len(same) == len(check) > _MOST_TO_RANK and not all(same):
             trial.report(f"A choice of int8 layers changes {1 - np.mean(same):.1%} of grades")
         return float(np.mean(same)), [[output] for output in outputs.values()]
 
+    trial.meter.begin("Measuring each layer")
     graph = read_graph(trial.source, "fp32")
     attends = any(op.get_type_name() == "Softmax" for op in graph.get_ops())
     return nncf.quantize_with_accuracy_control(

@@ -41,6 +41,7 @@ def tensorrt_int8(trial: Trial, max_changed: float) -> tuple[bytes, float]:
     def harm(chosen: Peaks) -> float:
         return float(np.linalg.norm(memory_of(chosen) - unrounded))
 
+    trial.meter.begin("Measuring each layer for GPUs")
     unrounded, largest = memory_of({}), find_peaks(graph, trial.calibration, exact.threads)
     peaks = min(({k: clip * v for k, v in largest.items()} for clip in _CLIPS), key=harm)
     harm_of = functools.cache(lambda name: harm({name: peaks[name]}))
@@ -50,7 +51,8 @@ def tensorrt_int8(trial: Trial, max_changed: float) -> tuple[bytes, float]:
         names = sorted(peaks, key=harm_of)[:count] if count < len(peaks) else peaks
         chosen = {name: peaks[name] for name in names}
         encode = _compile(to_int8(graph, chosen), check[0], exact.threads)
-        grades = [trial.grades(exact.engine.head, encode(image)[0])[0] for image in check]
+        tracked = trial.meter.track(check, "Checking a choice of layers for GPUs")
+        grades = [trial.grades(exact.engine.head, encode(image)[0])[0] for image in tracked]
         changed = float(np.mean(np.array(grades) != np.array(trial.wanted)))
         trial.report(
             f"For GPUs, {count} of {len(peaks)} int8 layers change {changed:.1%} of grades"

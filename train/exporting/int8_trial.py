@@ -13,6 +13,7 @@ from ordfast.engine.heads.base import Head
 from ordfast.engine.prediction import Memory
 from ordfast.grader import Grader
 from ordfast.images import Pixels
+from ordfast.meter import Meter
 from ordfast.model.folder import ModelFolder
 
 
@@ -24,6 +25,7 @@ class Trial:
     check: Sequence[Pixels]
     wanted: Sequence[int | None]  # fp32's grade for each image of `check`.
     report: Callable[[str], None]
+    meter: Meter
 
     def grades(self, head: Head, memory: Memory) -> NDArray[np.intp]:
         """By the model's own rule."""

@@ -5,7 +5,9 @@ from __future__ import annotations
 
 import copy
 import math
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,9 @@ from PIL import Image
 from torch import Tensor
 
 from ordfast.engine.distributions import log_probabilities
+from ordfast.engine.prediction import Floats
 from ordfast.errors import OrdfastError
+from ordfast.meter import Meter
 from ordfast.nn import OrdinalModel
 
 from ..assessing.calibration import Observations, fit_temperature
@@ -28,13 +32,21 @@ from ..data.labels import Dataset
 from ..data.pixels import PixelCache
 from ..recipe import Recipe
 from .cig import ReferenceSampler
+from .features import FeatureCache
+from .growing import any_size, grown_side, shrunk
+from .layers import batch_norms
 from .objective import Objective
+from .precision import fast_dtype, plain_attention
 
 _SHEETS, _IMAGES_A_SHEET = 10, 8
+_COST_OF_THE_HEAD = 0.05
 
 
 class Trainer:
-    """`dataset.examples` are the images in `cache`. Each process takes a share of each batch."""
+    """`dataset.examples` are the images in `cache`. Each process takes a share of each batch.
+
+    `targets`, (images, n), are distributions to learn in place of the examples' grades.
+    """
 
     def __init__(
         self,
@@ -43,17 +55,24 @@ class Trainer:
         dataset: Dataset,
         cache: PixelCache,
         accelerator: Accelerator,
+        targets: Floats | None = None,
     ) -> None:
         self.model, self._recipe, self._cache = model, recipe, cache
         self._accelerator, self._device = accelerator, accelerator.device
         self._grades = np.array(dataset.positions(dataset.examples))
+        self._targets = self._grades if targets is None else targets.astype(np.float32)
         self._subjects = [example.group for example in dataset.examples]
         splits = np.array([example.split for example in dataset.examples])
         train, self._val = np.flatnonzero(splits == "train"), np.flatnonzero(splits == "val")
-        self._batches = Batches(self._grades, train, recipe)
+        self._train, self._batches = train, Batches(self._grades, train, recipe)
+        self._features: FeatureCache | None = None
         self.steps_per_epoch = self._batches.per_epoch
-        self.epochs = recipe.epochs_for(self.steps_per_epoch)
+        self.epochs = recipe.rates.head_epochs + recipe.epochs_for(self.steps_per_epoch)
         self.steps = self.epochs * self.steps_per_epoch
+        # The first steps train the head alone, on features that are worked out once.
+        self.head_steps = recipe.rates.head_epochs * self.steps_per_epoch
+        if recipe.frozen:
+            self.head_steps = self.steps
         self.step = self._generating_steps = 0
         self.best: dict[str, Any] = {}
         self._sheet: Image.Image | None = None
@@ -62,13 +81,38 @@ class Trainer:
             inverse_ratio = recipe.cig_sampler == "inverse_ratio"
             self._references = ReferenceSampler(self._grades, train, inverse_ratio)
 
-        self._objective = objective = Objective(model, recipe)
+        boosts = torch.from_numpy(self._batches.boosts(len(model.grades)))
+        self._objective = objective = Objective(model, recipe, boosts)
         objective.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._dtype = _fast_dtype(self._device) if recipe.mixed_precision else None
+        self._dtype = fast_dtype(self._device) if recipe.mixed_precision else None
         self._scaler = torch.amp.GradScaler(self._device.type, enabled=self._dtype is torch.float16)
-        self._optimisers = objective.optimisers(recipe)
+        self._optimisers = objective.optimisers()
         self._wrapped = accelerator.prepare_model(objective)
         self._averaged = copy.deepcopy(model) if recipe.averaging else model
+
+    def cache_features(self, file: Path, meter: Meter) -> None:
+        """Before any of the `head_steps`."""
+        images = len(self._grades)
+        cache = FeatureCache(file, self.model.encoder, images, self._train, self._recipe)
+        if self._accelerator.is_main_process:
+            with self._autocast():
+                cache.fill(self._cache, meter.begin("Running the backbone", cache.rows).advance)
+        self._accelerator.wait_for_everyone()
+        self._features = cache
+
+    def side_at(self, step: int) -> int:
+        """Of the images of a step that trains the backbone. CIG's generator has only one size."""
+        recipe = self._recipe
+        if not recipe.grow or recipe.cig:
+            return recipe.image_size
+        progress = (step - self.head_steps) / (self.steps - self.head_steps)
+        return grown_side(progress, self.model.encoder, recipe.image_size)
+
+    def cost_of(self, step: int) -> float:
+        """Roughly, where a step on images of the full size costs 1."""
+        if step < self.head_steps:
+            return _COST_OF_THE_HEAD
+        return _COST_OF_THE_HEAD + (self.side_at(step) / self._recipe.image_size) ** 2
 
     def train_step(self) -> dict[str, float]:
         """One batch. Returns its `loss`, and with CIG the terms of that."""
@@ -81,8 +125,11 @@ class Trainer:
             batch += self._batch(self._references.draw(indices, generator), generator)
 
         self._objective.train().zero_grad()
-        with self._autocast():
-            losses, fused = self._wrapped(*batch)
+        if recipe.init:  # A few new images must not replace the statistics of many.
+            for norm in batch_norms(self.model):
+                norm.eval()
+        with self._training():
+            losses, fused = self._wrapped(*batch, cached=self.step < self.head_steps)
         if not losses["loss"].isfinite():
             raise OrdfastError(f"the loss isn't finite at step {self.step}: lower learning_rate")
         self._scaler.scale(losses["loss"]).backward()
@@ -106,12 +153,19 @@ class Trainer:
         return sheet
 
     def _batch(self, indices: Indices, generator: np.random.Generator) -> list[Tensor]:
-        pixels = augment(self._tensor(self._cache.cropped(indices, generator)), self._recipe)
-        return [pixels, self._tensor(self._grades[indices])]
+        recipe, targets = self._recipe, self._tensor(self._targets[indices])
+        if self._features and self.step < self.head_steps:
+            return [self._tensor(self._features.varied(indices, generator)), targets]
+        pixels = augment(self._tensor(self._cache.cropped(indices, generator)), recipe)
+        return [shrunk(pixels, self.side_at(self.step)), targets]
 
     def _descend(self, optimiser: torch.optim.Optimizer) -> None:
+        first, end = 0, self.head_steps  # Those have a cycle of their own.
+        if self.step >= self.head_steps:
+            first, end = self.head_steps, self.steps
+        factor = self._recipe.rate_factor(self.step - first, end - first)
         for group in optimiser.param_groups:
-            group["lr"] = group["peak_lr"] * self._recipe.rate_factor(self.step, self.steps)
+            group["lr"] = group["peak_lr"] * factor
         self._scaler.unscale_(optimiser)
         parameters = [p for group in optimiser.param_groups for p in group["params"]]
         torch.nn.utils.clip_grad_norm_(parameters, 5.0)
@@ -132,7 +186,10 @@ class Trainer:
         parts = []
         for batch in batches[self._accelerator.process_index :: self._accelerator.num_processes]:
             with nullcontext() if exact else self._autocast():
-                memory = model.encoder(self._tensor(self._cache.centred(batch)))
+                if self._features and self.step <= self.head_steps and not exact:
+                    memory = model.encoder.memory(self._tensor(self._features.plain(batch)))
+                else:
+                    memory = model.encoder(self._tensor(self._cache.centred(batch)))
             decoded = model.head.decode(memory.float())
             answers = decoded.grade, decoded.margins, memory.float().mean(1)
             parts.append((batch, *(answer.cpu().numpy() for answer in answers)))
@@ -181,6 +238,17 @@ class Trainer:
         if state["scaler"]:
             self._scaler.load_state_dict(state["scaler"])
 
+    @contextmanager
+    def _training(self) -> Iterator[None]:
+        backbone = self.model.encoder.backbone
+        with ExitStack() as stack:
+            stack.enter_context(self._autocast())
+            if self._recipe.grow:
+                stack.enter_context(any_size(backbone))
+            if self._device.type == "cpu" and self._dtype is not None:
+                stack.enter_context(plain_attention(backbone))
+            yield
+
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self._device.type, self._dtype, enabled=self._dtype is not None)
 
@@ -191,11 +259,3 @@ class Trainer:
 def _sheet(*rows: Tensor) -> Image.Image:
     strips = [torch.cat(list(row[:_IMAGES_A_SHEET]), 1) for row in rows]
     return Image.fromarray(torch.cat(strips).round().to("cpu", torch.uint8).numpy())
-
-
-def _fast_dtype(device: torch.device) -> torch.dtype | None:
-    """The 16-bit type that the device has in hardware. Emulating one is slower than fp32."""
-    if device.type == "cuda":
-        has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.bfloat16 if has_bf16 else torch.float16
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import torch
 from PIL import Image
 
@@ -24,19 +22,26 @@ CHECKPOINT_VERSION = 2
 
 
 class Run:
-    def __init__(self, out: Path) -> None:
-        self.folder = run_folder(out)
+    """`source` is the id of the model that it carries on from, or learns from."""
+
+    def __init__(self, out: Path, source: str | None = None) -> None:
+        self.folder, self._source = run_folder(out), source
         self.checkpoint = self.folder / "checkpoint.pt"
         self.splits = self.folder / SPLITS_FILE
         self.logs = self.folder / "logs"
         self.sheets = self.folder / "generated"
         self.pixels = self.folder / "pixels.u8"
+        self.features = self.folder / "features.f16"
         self.lock = self.folder / "lock"
 
     def clear(self) -> None:
         self.checkpoint.unlink(missing_ok=True)
         for folder in (self.logs, self.sheets):
             shutil.rmtree(folder, ignore_errors=True)
+
+    def drop_caches(self) -> None:
+        self.pixels.unlink(missing_ok=True)
+        self.features.unlink(missing_ok=True)
 
     def save_sheet(self, sheet: Image.Image, step: int) -> None:
         self.sheets.mkdir(exist_ok=True)
@@ -46,8 +51,8 @@ class Run:
         """Replace the checkpoint in one step, so that a kill leaves the old one or the new."""
         with atomic.writing(self.checkpoint, self.checkpoint.with_suffix(".partial")) as stream:
             header = {"format_version": CHECKPOINT_VERSION, "data": dataset.fingerprint()}
-            header["labels_version"] = dataset.version
-            torch.save({**header, "recipe": msgspec.to_builtins(recipe), **state}, stream)
+            header |= {"labels_version": dataset.version, "source": self._source}
+            torch.save({**header, "recipe": recipe.record(), **state}, stream)
 
     def load(self, recipe: Recipe) -> dict[str, Any]:
         """The checkpoint, which must be of this recipe."""
@@ -58,11 +63,11 @@ class Run:
             raise InputError(f"{self.checkpoint} is damaged: {one_line(error)}") from error
         if version > CHECKPOINT_VERSION:
             raise InputError(f"{self.checkpoint} was written by a newer ordfast")
-        started = msgspec.convert(FIRST_RELEASE | state["recipe"], Recipe)
-        for key in Recipe.__struct_fields__:
-            before, now = getattr(started, key), getattr(recipe, key)
-            if json.dumps(before) != json.dumps(now):
-                raise InputError(f"can't resume: the run has {key} = {before}, not {now}")
+        started = Recipe().record() | FIRST_RELEASE | state["recipe"]
+        if difference := recipe.first_difference(started):
+            raise InputError(f"can't resume: the run has {difference}")
+        if state.get("source") != self._source:
+            raise InputError("can't resume: the run began from another model")
         return state
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ordfast.errors import InputError
@@ -11,8 +12,9 @@ from ordfast.model.spec import ModelSpec
 
 from .bins import Bins
 from .columns import ROLES
-from .dataset import SPLIT_NAMES, SPLITS, SPLITS_FILE, VERSION, Dataset, Example, problem
+from .dataset import SPLIT_NAMES, SPLITS, SPLITS_FILE, VERSION, Account, Dataset, Example, problem
 from .files import Reader
+from .folders import unlabelled
 from .leaks import with_copies
 from .scale import Grades, asked_for, for_model, put_on_scale
 from .splits import with_eval_settled
@@ -29,6 +31,7 @@ __all__ = [
     "Grades",
     "problem",
     "read_labels",
+    "read_unlabelled",
 ]
 
 PathName = str | os.PathLike[str]
@@ -87,6 +90,18 @@ def read_labels(
         votes = votes or "median"
     examples = with_copies(one_grade_each(examples, names, votes, account), account, version)
     return Dataset(names, examples, account.problems, account.notes, scale.reading(), version)
+
+
+def read_unlabelled(data: Path, grades: tuple[str, ...]) -> Dataset:
+    """Each example's grade is empty. A folder called test is still kept for testing."""
+    account, examples = Account(), []
+    for example in unlabelled(data) if data.exists() else ():
+        inside = example.path.relative_to(data).parts[:-1] if data.is_dir() else ()
+        is_test = any(SPLIT_NAMES.get(folder.lower()) == "test" for folder in inside)
+        examples.append(replace(example, split="test") if is_test else example)
+    examples = with_subjects(examples, data, "auto", account, VERSION) if examples else []
+    examples = with_copies(examples, account, VERSION)
+    return Dataset(grades, examples, account.problems, account.notes)
 
 
 def _check_choice(name: str, value: str, choices: Sequence[str]) -> None:

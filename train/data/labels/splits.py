@@ -29,8 +29,12 @@ def with_validation(dataset: Dataset, share: float, seed: int) -> Dataset:
     )
     if not dataset.split("val"):
         dataset = hold_out(dataset, {"val": share}, seed)
+    if not dataset.split("train") and dataset.split("val"):
+        raise InputError("no image is in the train split: they are all marked val or test")
     if not dataset.split("train") or not dataset.split("val"):
-        subjects = len({_unit(example) for example in dataset.examples if example.split != "test"})
+        subjects = len(
+            {unit_of(example) for example in dataset.examples if example.split != "test"}
+        )
         if len(dataset.grades) > max(10, len(dataset.examples) / 2):
             raise InputError("most grades have only one image: if they are scores, pass --bins")
         raise InputError(
@@ -53,7 +57,7 @@ def hold_out(dataset: Dataset, shares: Mapping[str, float], seed: int) -> Datase
             for _ in range(min(max(1, round(share * total)), len(groups) - 1)):
                 moved[groups.pop()] = split
     examples = [
-        replace(e, split=moved.get(_unit(e), "train")) if e.split in (None, "train") else e
+        replace(e, split=moved.get(unit_of(e), "train")) if e.split in (None, "train") else e
         for e in dataset.examples
     ]
     return replace(dataset, examples=examples)
@@ -68,7 +72,7 @@ def folds(dataset: Dataset, count: int, seed: int) -> list[Dataset]:
         if len(groups) < count:
             raise InputError(f"{count} folds need {count} subjects, and there are {len(groups)}")
         fold_of = {group: place % count for place, group in enumerate(groups)}
-        dealt = [fold_of[_unit(example)] for example in dataset.examples]
+        dealt = [fold_of[unit_of(example)] for example in dataset.examples]
     pairs = list(zip(dataset.examples, dealt, strict=True))
     return [
         replace(
@@ -78,7 +82,8 @@ def folds(dataset: Dataset, count: int, seed: int) -> list[Dataset]:
     ]
 
 
-def _unit(example: Example) -> str:
+def unit_of(example: Example) -> str:
+    """What must stay on one side of a split."""
     return example.linked or example.group
 
 
@@ -87,7 +92,7 @@ def _strata(dataset: Dataset, seed: int) -> list[list[str]]:
     training = [example for example in dataset.examples if example.split in (None, "train")]
     by_grade: dict[int, dict[str, None]] = defaultdict(dict)  # Ordered sets.
     for example, position in zip(training, dataset.positions(training), strict=True):
-        by_grade[position][_unit(example)] = None
+        by_grade[position][unit_of(example)] = None
     generator, strata = random.Random(seed), []
     placed: set[str] = set()
     for position in sorted(by_grade, key=lambda position: (len(by_grade[position]), position)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -14,6 +14,7 @@ from ordfast.nn import OrdinalModel
 from ordfast.nn.encoder import AdaptiveEncoder
 
 from ...recipe import Recipe
+from ..layers import attends, batch_norms
 from .generators import TransformerGenerator, UNetGenerator
 from .losses import categorical_loss, reconstruction_loss, structural_loss
 
@@ -31,8 +32,8 @@ class Cig(nn.Module):
         self.categorical_extractor = nn.Linear(channels, channels - structural)
         self._skips: list[str] = []
         self.generator: nn.Module
-        attends = any("attn" in name for name, _ in encoder.backbone.named_modules())
-        if recipe.cig_generator == "transformer" or (recipe.cig_generator == "auto" and attends):
+        by_backbone = recipe.cig_generator == "auto" and attends(encoder.backbone)
+        if recipe.cig_generator == "transformer" or by_backbone:
             self.generator = TransformerGenerator(channels, encoder.spec.tokens, size)
         else:
             self._skips, widths = _find_skips(encoder, size)
@@ -41,6 +42,7 @@ class Cig(nn.Module):
     def forward(
         self,
         model: OrdinalModel,
+        loss: Callable[[Tensor, Tensor], Tensor],
         main: Tensor,
         grades: Tensor,
         reference: Tensor,
@@ -54,8 +56,8 @@ class Cig(nn.Module):
         shared = recipe.cig_gradients == "shared"
         with _outputs_of(encoder.backbone, self._skips) as skips:
             features = encoder.features(main)
-        main_loss = head.loss(encoder.memory(features), grades)
-        with torch.set_grad_enabled(shared):
+        main_loss = loss(encoder.memory(features), grades)
+        with torch.set_grad_enabled(shared), _statistics_kept(model):
             reference_features = encoder.features(reference)
             reference_scores = head.raw_scores(encoder.memory(reference_features), reference_grades)
         if not shared:
@@ -70,10 +72,11 @@ class Cig(nn.Module):
         image = self.generator(fusion, skips[::-1])
         fused = 255 * image.permute(0, 2, 3, 1)
 
-        with _frozen(model, not shared):
-            memory = encoder(fused)
-            fused_scores = head.raw_scores(memory, reference_grades)
-        fused_loss = head.loss(memory if shared else encoder(fused.detach()), reference_grades)
+        with _statistics_kept(model):
+            with _frozen(model, not shared):
+                memory = encoder(fused)
+                fused_scores = head.raw_scores(memory, reference_grades)
+            fused_loss = loss(memory if shared else encoder(fused.detach()), reference_grades)
         terms["structural"] = structural_loss(_unit(main), _unit(reference), image)
         terms["categorical"] = categorical_loss(reference_scores, fused_scores)
         generation = (
@@ -91,6 +94,19 @@ class Cig(nn.Module):
 
 def _unit(pixels: Tensor) -> Tensor:
     return pixels.permute(0, 3, 1, 2) / 255
+
+
+@contextmanager
+def _statistics_kept(model: nn.Module) -> Iterator[None]:
+    """Grading normalises by the running statistics, so only the main images may move them."""
+    norms = [norm for norm in batch_norms(model) if norm.track_running_stats]
+    for norm in norms:
+        norm.track_running_stats = False
+    try:
+        yield
+    finally:
+        for norm in norms:
+            norm.track_running_stats = True
 
 
 @contextmanager

@@ -1,0 +1,186 @@
+"""A student that stands alone, and a cascade, which users must be able to take for one model."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pytest
+from ordfast.train.assessing.passing_on import upper_bound
+from ordfast.train.exporting.cascading import parted
+from ordfast.train.exporting.folder_writing import write_files
+from support.calibrated import run
+from support.commands import rows_of
+from support.pictures import picture, write_folder
+from support.tasks import TINY_FLAGS, accuracy
+
+import ordfast
+from ordfast.engine.cascade import shrunk
+from ordfast.model.folder import ModelFolder
+from ordfast.rows.doubt import MOST_TILT, Doubt
+
+NEW = [picture(seed) for seed in range(5000, 5400)]
+STUDENT = [*TINY_FLAGS, "--set=stage=1", "--set=jitter=0", "--set=flip=false", "--epochs=5"]
+
+
+def loaded(model, precision="fp32"):
+    return ordfast.load(model, device="cpu", precision=precision)
+
+
+def grades(model, precision="fp32"):
+    with loaded(model, precision) as grader:
+        return np.array([row.grade_index for row in grader.predict(NEW)])
+
+
+def members(cascade):
+    for name, contents in zip(("teacher", "student"), parted(ModelFolder(cascade)), strict=True):
+        Path(name).mkdir()
+        write_files(Path(name), *contents)
+    return "teacher", "student"
+
+
+@pytest.fixture(scope="module")
+def distilled(tmp_path_factory, calibrated):
+    root = tmp_path_factory.mktemp("distil")
+    photos, flags = write_folder(root / "photos", 700), ["--set=validation_share=0.4", *STUDENT]
+    done = run("distil", calibrated, photos, "--out", root / "m", "--max-changed=0.1", *flags)
+    return root / "m", done.stderr
+
+
+@pytest.fixture
+def cascade(distilled):
+    return distilled[0]
+
+
+def test_a_cascade_keeps_its_limit_on_new_images_and_passes_on_only_some(distilled, calibrated):
+    cascade, said = distilled
+    stored = ModelFolder(cascade).spec.cascade
+    assert upper_bound(stored.changed, stored.images) <= 0.1
+    assert 0.02 < stored.passed_on < 0.9
+    assert f"passes {stored.passed_on:.1%} on to the teacher" in said
+    assert 0 < np.mean(grades(cascade) != grades(calibrated)) <= 0.1
+    assert np.mean(grades(members(cascade)[1]) != grades(calibrated)) > 0.1
+
+
+def test_each_row_is_the_students_or_the_teachers_whatever_its_neighbours(cascade, calibrated):
+    with loaded(cascade) as both, loaded(calibrated) as large, loaded(members(cascade)[1]) as small:
+        pixels = np.stack([both.preprocess(image) for image in NEW[:60]])
+        rows, teachers = both.predict(NEW[:60]), large.predict(NEW[:60])
+        students = small.predict(shrunk(pixels, 32), preprocessed=True)
+        shares = np.array([row.probabilities for row in students])
+        unsure = Doubt(both.spec, small.spec).unsure(shares, both.spec.cascade.tilt)
+        assert 0 < unsure.sum() < 60
+        for index, row in enumerate(rows):
+            want = (teachers if unsure[index] else students)[index]
+            assert row.probabilities == pytest.approx(want.probabilities, abs=1e-5)
+            assert row.unfamiliar == students[index].unfamiliar
+            assert both.predict(NEW[index], greedy=True)[0].grade == row.grade
+        np.testing.assert_allclose(
+            both.embed(NEW[:60]), small.embed(shrunk(pixels, 32), preprocessed=True), atol=1e-5
+        )
+        for index in (unsure.argmax(), unsure.argmin()):
+            explanation = both.explain(NEW[index])
+            assert explanation.row.grade == rows[index].grade
+            lower = sum(rows[index].probabilities[:3])
+            assert explanation.steps[0].probabilities[0] == pytest.approx(lower, abs=1e-4)
+
+
+def test_the_commands_say_how_much_was_passed_on(cascade, labelled):
+    done = run("grade", labelled, "--model", cascade, "--precision=fp32", "-o", "rows.csv")
+    passed = int(re.search(r"Passed on to the teacher: (\d+) of 600", done.stderr)[1])
+    assert rows_of(Path("rows.csv").read_text())[0].keys() >= {"flagged", "grade_low", "unfamiliar"}
+    flags = ["--model", cascade, "--precision=fp32", "--split=all"]
+    scores = json.loads(run("eval", labelled, *flags, "--json").stdout)
+    assert 0 < scores["passed_on"] == passed < 600
+    assert "haven't met real labels" in run("eval", labelled, *flags).stdout
+    assert json.loads(run("info", cascade, "--json").stdout)["student"]["size"] == 32
+
+
+def test_calibrating_keeps_the_limit_under_the_new_rule(cascade, labelled):
+    run("calibrate", cascade, labelled, "--out=new", "--rule=cuts")
+    assert 0 < np.mean(grades("new") != grades(members("new")[0])) <= 0.1
+    done = run("eval", labelled, "--model=new", "--precision=fp32", "--json")
+    scores = json.loads(done.stdout)
+    assert (scores["rule"], scores["coverage"]) == ("cuts", pytest.approx(0.9, abs=0.06))
+    assert "haven't met" not in run("eval", labelled, "--model=new").stdout
+
+
+def test_quantising_gives_both_models_int8(cascade, labelled):
+    run("quantize", cascade, labelled, "--out=int8", "--max-changed=0.2", "--images=90")
+    run("calibrate", "int8", labelled, "--out=again")
+    for model in ("int8", "again"):
+        folder = ModelFolder(model)
+        assert folder.int8_backends == folder.student.int8_backends == ["openvino"]
+        assert folder.spec.calibration.familiar_limit_int8
+        assert folder.spec.scores["int8"]["changed"] <= 0.2
+        assert np.mean(grades(model, "int8") != grades(model)) <= 0.2
+    assert (grades("int8") == grades(cascade)).all()
+
+
+@pytest.mark.parametrize("file", ["student.model.json", "student.encoder.onnx"])
+def test_a_students_files_are_checked_too(cascade, file):
+    shutil.copytree(cascade, "copy")
+    with Path("copy", file).open("ab") as stream:
+        stream.write(b" ")
+    with pytest.raises(ordfast.ModelError, match=f"{file} is damaged"):
+        loaded("copy")
+
+
+def test_a_single_model_replaces_all_of_a_cascade(cascade, model):
+    shutil.copytree(cascade, "copy")
+    ordfast.train.export(ordfast.nn.load(model), "copy", overwrite=True)
+    assert not list(Path("copy").glob("student.*"))
+
+
+def test_what_needs_one_network_refuses_a_cascade(cascade, labelled):
+    for attempt in (
+        lambda: ordfast.nn.load(cascade),
+        lambda: run("train", labelled, "--init", cascade, "--out=m"),
+        lambda: run("distil", cascade, labelled, "--out=m"),
+    ):
+        with pytest.raises(ordfast.ModelError, match="is a cascade"):
+            attempt()
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [("--trim", "trim must be"), ("--image-size=64", "at most the teacher's 48")],
+)
+def test_a_cascades_student_reads_as_its_teacher_does(calibrated, labelled, flag, message):
+    with pytest.raises(ordfast.InputError, match=message):
+        run("distil", calibrated, labelled, "--out=m", "--max-changed=0.1", flag)
+
+
+def test_a_student_learns_from_unlabelled_images_and_claims_no_scores(disc_model, discs):
+    Path("archive").mkdir()
+    for number, image in enumerate(sorted(discs.glob("[tv][ra]*/*/*.png"))):
+        shutil.copy(image, f"archive/scan{number}.png")
+    Path("archive/damaged.png").write_bytes(b"x")
+    flags = [*TINY_FLAGS, "--head=softmax", "--epochs=12"]
+    assert "damaged.png" in run("distil", disc_model, "archive", "--out=m", *flags).stderr
+    spec = ModelFolder("m").spec
+    assert (spec.cascade, spec.scores, spec.head) == (None, {}, "softmax")
+    assert spec.training["teacher"] == ModelFolder(disc_model).model_id
+    assert accuracy("m") >= 0.9
+
+
+def test_an_uncalibrated_teacher_with_another_head_keeps_its_grades(corn_model):
+    flags = ["--out=m", "--max-changed=0", *STUDENT, "--epochs=1", "--set=validation_share=0.7"]
+    said = run("distil", corn_model, write_folder(Path("photos"), 300), *flags).stderr
+    assert "too few to show that at most 0%" in said
+    assert ModelFolder("m").spec.rule == "walk"
+    assert np.mean(grades("m") != grades(corn_model)) <= 0.02
+
+
+@pytest.mark.parametrize("rule", ["walk", "likeliest", "median"])
+def test_doubt_grows_with_the_tilt_from_none_to_all(calibrated, rule):
+    spec = ModelFolder(calibrated).spec
+    spec = msgspec.structs.replace(
+        spec, calibration=msgspec.structs.replace(spec.calibration, rule=rule, cuts=None)
+    )
+    shares = np.vstack([np.random.default_rng(0).dirichlet([0.3] * 5, 300), np.eye(5)])
+    unsure = np.array([Doubt(spec, spec).unsure(shares, t) for t in (0, 0.1, 1, 3, MOST_TILT)])
+    assert not unsure[0].any() and unsure[-1].all()
+    assert (unsure[1:] >= unsure[:-1]).all() and len(set(unsure.sum(1))) == 5

@@ -1,0 +1,160 @@
+"""What each step of a training changes, and how much."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from ordfast.train.learning import growing, loop
+from ordfast.train.learning.cig import Cig
+from ordfast.train.learning.growing import any_size, grown_side
+from ordfast.train.learning.layers import is_delicate, parameter_groups
+from ordfast.train.learning.objective import Objective
+from ordfast.train.recipe import make_recipe
+from support.calibrated import run
+from support.tasks import TINY, TINY_FLAGS, accuracy, fit
+
+import ordfast
+from ordfast import meter
+
+
+def built(**settings):
+    torch.manual_seed(0)
+    recipe = make_recipe(TINY | settings)
+    return recipe, recipe.new_model("0123", False)
+
+
+@pytest.mark.parametrize(
+    ("backbone", "rate"), [("test_resnet", 1e-3), ("test_vit", 3e-5), ("test_convnext", 3e-5)]
+)
+def test_the_rate_suits_the_backbone_unless_it_is_set(backbone, rate):
+    delicate = is_delicate(built(backbone=backbone)[1].encoder.backbone)
+    assert make_recipe({}).settled(delicate=delicate).learning_rate == rate
+    assert make_recipe({"learning_rate": 0.5}).settled(delicate=delicate).learning_rate == 0.5
+
+
+@pytest.mark.parametrize("preset", ["paper-vgg", "paper-pvt", "cig-vgg", "cig-pvt"])
+def test_a_papers_preset_trains_as_published(preset):
+    recipe = make_recipe({"preset": preset}).settled(delicate=True)
+    assert (recipe.rates, recipe.loss, recipe.grow, recipe.freeze) == (
+        (1e-4, 1, 0),
+        "own",
+        False,
+        0,
+    )
+
+
+def test_each_layer_learns_more_slowly_than_the_one_above():
+    recipe, model = built(backbone="test_vit", learning_rate=0.01, layer_decay=0.5)
+    rates = {id(p): g["peak_lr"] for g in parameter_groups(model, recipe) for p in g["params"]}
+    backbone = model.encoder.backbone
+    by_block = [rates[id(block.mlp.fc1.weight)] for block in backbone.blocks]
+    assert np.divide(by_block[1:], by_block[:-1]) == pytest.approx(2)
+    assert rates[id(backbone.patch_embed.proj.weight)] == by_block[0] / 2
+    assert rates[id(backbone.norm.weight)] == 0.01
+    assert rates[id(model.encoder.projection.weight)] == recipe.head_learning_rate
+
+
+def test_the_head_learns_first_and_frozen_layers_never_do(discs, monkeypatch):
+    moved, step = [], loop.Trainer.train_step
+
+    def watched(trainer):
+        backbone = trainer.model.encoder.backbone
+        weights = backbone.patch_embed.proj.weight, backbone.blocks[-1].mlp.fc1.weight
+        weights += (trainer.model.encoder.projection.weight,)
+        before = [weight.clone() for weight in weights]
+        losses = step(trainer)
+        moved.append([not torch.equal(*pair) for pair in zip(before, weights, strict=True)])
+        return losses
+
+    monkeypatch.setattr(loop.Trainer, "train_step", watched)
+    fit(discs, backbone="test_vit", epochs=1, head_epochs=1, freeze=0.25)
+    assert moved == [[False, False, True]] * 7 + [[False, True, True]] * 7
+
+
+def test_a_frozen_backbone_runs_once_for_each_view_however_many_epochs(discs, monkeypatch):
+    seen, features = [], ordfast.nn.encoder.AdaptiveEncoder.features
+
+    def counted(encoder, pixels):
+        if not torch.compiler.is_compiling():
+            seen.append(len(pixels))
+        return features(encoder, pixels)
+
+    monkeypatch.setattr(ordfast.nn.encoder.AdaptiveEncoder, "features", counted)
+    model = fit(discs, backbone="test_vit", freeze=1, epochs=20)
+    views, calibration, probe = 8 * 112 + 32, 32, 3
+    assert sum(seen) == views + calibration + probe
+    assert accuracy(model) >= 0.7
+    assert not list(Path("model.run").glob("features*"))
+
+
+@pytest.mark.parametrize(
+    ("backbone", "sides"),
+    [
+        ("test_resnet", [128, 192, 224]),
+        ("test_vit", [112, 176, 224]),
+        ("test_convnext", [128, 192, 224]),
+    ],
+)
+def test_images_grow_and_the_model_takes_each_size(backbone, sides):
+    encoder = built(backbone=backbone, image_size=224)[1].encoder.eval()
+    assert [grown_side(share, encoder, 224) for share in (0.4, 0.6, 0.8)] == sides
+    pixels = 255 * torch.rand(2, 224, 224, 3)
+    before = encoder(pixels)
+    with any_size(encoder.backbone):
+        assert encoder(pixels[:, : sides[0], : sides[0]]).shape[1] < before.shape[1]
+        torch.testing.assert_close(encoder(pixels), before)
+    assert torch.equal(encoder(pixels), before)
+
+
+def test_a_model_that_grew_grades_at_its_full_size(discs, monkeypatch):
+    monkeypatch.setattr(growing, "_SMALLEST_SIDE", 16)
+    assert accuracy(fit(discs, stage=2, epochs=12)) >= 0.9
+
+
+@pytest.mark.parametrize("loss", ["log", "rps", "log+rps"])
+@pytest.mark.parametrize("corrected", [False, True])
+def test_a_proper_score_is_lowest_at_the_true_shares(loss, corrected):
+    """With no features to go by, the head can only learn how common each grade is."""
+    natural = torch.tensor([0.6, 0.2, 0.1, 0.1])
+    recipe, model = built(loss=loss, correct_prior=corrected, dropout=0.0)
+    objective, memory = Objective(model, recipe, 1 / natural), torch.zeros(4, 1, 32)
+    optimiser = torch.optim.Adam(model.head.step_heads.parameters(), 0.01)
+    for _ in range(150):
+        optimiser.zero_grad()
+        objective.loss(memory, torch.arange(4)).backward()  # A balanced batch.
+        optimiser.step()
+    want = natural if corrected else torch.full((4,), 0.25)
+    torch.testing.assert_close(model.head.decode(memory).probabilities[0], want, atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize("routing", ["separate", "shared"])
+def test_only_cigs_main_images_move_the_batch_statistics(routing):
+    (recipe, model), (_, twin) = built(cig_gradients=routing), built()
+    main, reference = (255 * torch.rand(4, 32, 32, 3)).chunk(2)
+    grades = torch.tensor([0, 1])
+    Cig(model, recipe)(model.train(), model.head.loss, main, grades, reference / 4, grades + 1)
+    twin.train().encoder(main)
+    for ours, plain in zip(model.buffers(), twin.buffers(), strict=True):
+        assert torch.equal(ours, plain)
+
+
+def test_a_log_file_gets_the_step_and_the_time_left(discs, monkeypatch):
+    monkeypatch.setattr(meter, "SECONDS_BETWEEN_LINES", 0.005)
+    said = run("train", discs, "--out=m", "--epochs=2", *TINY_FLAGS).stderr
+    assert re.search(r"^Training step: \d+ of 14, loss [\d.]+, 0:\d\d:\d\d left$", said, re.M)
+    assert re.search(r"^Writing the model: 0:\d\d:\d\d so far$", said, re.M)
+    monkeypatch.setattr(meter, "SECONDS_BETWEEN_LINES", 0.0005)
+    for arguments in (
+        ["eval", discs, "--model=m", "--split=all"],
+        ["quantize", "m", discs, "--out=q", "--max-changed=1"],
+    ):
+        assert re.search(r"^\w[\w ]+: \d+ of \d+, 0:\d\d:\d\d left$", run(*arguments).stderr, re.M)
+
+
+def test_the_time_left_allows_for_dearer_steps_and_for_a_resume(monkeypatch):
+    stage = meter.Stage("Step", 4, done=1, costs=[0, 1, 2, 6, 10], _start=0)
+    stage.advance()
+    monkeypatch.setattr(meter.time, "monotonic", lambda: 10)
+    assert stage.line() == "Step: 2 of 4, 0:01:20 left"

@@ -4,6 +4,8 @@ project(ordfast LANGUAGES CXX)
 set(ORDFAST_NVCC "" CACHE FILEPATH "The CUDA compiler, or empty to build for the CPU alone")
 set(ORDFAST_NO_CUDA_BECAUSE "CMake was given no ORDFAST_NVCC" CACHE STRING "What users are told if so")
 set(ORDFAST_CUDA_ARCHS "" CACHE STRING "CUDA targets such as 90-real, or empty for all from sm_75")
+option(ORDFAST_NATIVE "Build only the instruction sets that this processor has" OFF)
+option(ORDFAST_PORTABLE "Build only the portable kernels, for a test that runs none" OFF)
 option(ORDFAST_EMULATE_CUDA "Build the CUDA code for the tests' host emulator" OFF)
 option(ORDFAST_SANITIZE "Build under AddressSanitizer and UBSan, with the C++ tests" OFF)
 
@@ -30,7 +32,20 @@ target_sources(core PRIVATE csrc/cpu/encoder/attention.cpp csrc/cpu/encoder/bloc
 target_sources(core PRIVATE csrc/images/resize.cpp)
 target_link_libraries(core PUBLIC Threads::Threads)
 
+if(ORDFAST_NATIVE)
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -march=native -dM -E -x c++ /dev/null
+                  OUTPUT_VARIABLE host_macros ERROR_QUIET)
+endif()
+
+# What follows `bf16` is the compiler's flags. Each has a macro: -mavx2 defines __AVX2__.
 function(add_instruction_set name bits vnni bf16)
+  foreach(flag ${ARGN})
+    string(REGEX REPLACE "^-m(.*)" "__\\1__" macro ${flag})
+    string(TOUPPER ${macro} macro)
+    if(ORDFAST_PORTABLE OR (host_macros AND NOT host_macros MATCHES ${macro}))
+      return()
+    endif()
+  endforeach()
   add_library(${name} OBJECT csrc/cpu/kernels/table.cpp)
   target_compile_definitions(${name} PRIVATE ORDFAST_ISA=${name} ORDFAST_BITS=${bits}
                                              ORDFAST_VNNI=${vnni} ORDFAST_BF16=${bf16})
@@ -43,6 +58,8 @@ function(add_instruction_set name bits vnni bf16)
     target_compile_options(${name} PRIVATE ${ARGN})
   endif()
   target_sources(core PRIVATE $<TARGET_OBJECTS:${name}>)
+  string(TOUPPER ${name} capitals)
+  set_property(SOURCE csrc/cpu/dispatch.cpp APPEND PROPERTY COMPILE_DEFINITIONS ORDFAST_${capitals})
 endfunction()
 
 add_instruction_set(portable 128 0 0)
@@ -52,12 +69,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_instruction_set(avx512 512 0 0 ${avx512})
   add_instruction_set(avx512_vnni 512 1 0 ${avx512} -mavx512vnni)
   add_instruction_set(avx512_bf16 512 1 1 ${avx512} -mavx512vnni -mavx512bf16)
-  target_compile_definitions(core PRIVATE ORDFAST_X86)
   include(CheckCXXSourceCompiles)
   check_cxx_source_compiles("int main() { return __builtin_cpu_supports(\"avxvnni\"); }" AVX2_VNNI)
   if(AVX2_VNNI)
     add_instruction_set(avx2_vnni 256 1 0 -mavx2 -mfma -mavxvnni)
-    target_compile_definitions(core PRIVATE ORDFAST_AVX2_VNNI)
   endif()
 endif()
 
@@ -70,17 +85,22 @@ find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 pybind11_add_module(_native csrc/bindings/module.cpp csrc/bindings/encoder.cpp
                             csrc/bindings/images.cpp)
-# The bindings do no arithmetic, and are most of the compile time.
-set_source_files_properties(csrc/bindings/encoder.cpp csrc/bindings/module.cpp
-                            PROPERTIES COMPILE_OPTIONS -O1)
+# The bindings do no arithmetic, and pybind11's templates are much of the compile time. So they are
+# compiled once, as one file, and hardly optimised.
+target_compile_options(_native PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-O1>")
+set_target_properties(_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(csrc/bindings/module.cpp csrc/bindings/encoder.cpp csrc/bindings/cuda.cpp
+                            csrc/bindings/images.cpp PROPERTIES UNITY_GROUP bindings)
 target_link_libraries(_native PRIVATE core)
-set(cuda_host_sources csrc/bindings/cuda.cpp csrc/cuda/decoder.cpp csrc/cuda/packing.cpp
-                      csrc/cuda/runtime.cpp csrc/cuda/tiling.cpp)
+set(cuda_host_sources csrc/cuda/decoder.cpp csrc/cuda/packing.cpp csrc/cuda/runtime.cpp
+                      csrc/cuda/tiling.cpp)
+set_source_files_properties(${cuda_host_sources} PROPERTIES COMPILE_OPTIONS -O3)
+list(APPEND cuda_host_sources csrc/bindings/cuda.cpp)
 
 if(ORDFAST_EMULATE_CUDA)
   # A GPU faults on a load that isn't aligned to its size, so the emulator does too.
   set_source_files_properties(csrc/cuda/decode_kernel.cu PROPERTIES LANGUAGE CXX
-                              COMPILE_OPTIONS "-fsanitize=alignment;-fsanitize-undefined-trap-on-error")
+                              COMPILE_OPTIONS "-O2;-fsanitize=alignment;-fsanitize-undefined-trap-on-error")
   target_sources(_native PRIVATE ${cuda_host_sources} csrc/cuda/decode_kernel.cu
                                  csrc/tests/emulator/grid.cpp csrc/tests/emulator/runtime.cpp)
   target_include_directories(_native PRIVATE csrc/tests/emulator)
@@ -113,6 +133,6 @@ elseif(ORDFAST_NVCC)
   target_compile_definitions(_native PRIVATE ORDFAST_CUDA_TARGETS="${targets}")
   target_include_directories(_native SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 else()
-  set_property(SOURCE csrc/bindings/module.cpp APPEND PROPERTY COMPILE_DEFINITIONS
-               "ORDFAST_NO_CUDA_BECAUSE=R\"reason(${ORDFAST_NO_CUDA_BECAUSE})reason\"")
+  target_compile_definitions(_native PRIVATE
+                             "ORDFAST_NO_CUDA_BECAUSE=R\"reason(${ORDFAST_NO_CUDA_BECAUSE})reason\"")
 endif()

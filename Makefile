@@ -2,35 +2,34 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-SOURCES := pyproject.toml setup.py CMakeLists.txt $(shell find csrc -type f)
-EXTRAS := train,int8,dicom,heic,ray,remote,serve,dev,cuda-dev
+EXTRAS := train int8 dicom heic ray remote serve dev cuda-dev
 export INPUT MODEL RIVAL
 
-.PHONY: run test lint bench bench-avx2 bench-skylake bench-smoke gpu-check wheels
+.PHONY: install install-dev run test lint bench bench-avx2 bench-skylake bench-smoke gpu-check wheels
 
-run: $(VENV)/.base
+run: install
 	@$(BIN)/ordfast grade "$${INPUT:-samples}" --model "$${MODEL:-builtin:sharpness-v1}"
 
-test: $(VENV)/.dev
+test: install-dev
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
-lint: $(VENV)/.dev
+lint: install-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
 BENCH = $(BIN)/pytest bench -q --benchmark-columns=median,iqr,rounds
 
-bench: $(VENV)/.dev
+bench: install-dev
 	$(BENCH) $${MODEL:+--model="$$MODEL"} $${RIVAL:+--rival="$$RIVAL"} $(ARGS)
 
 # As an older processor would run them. pytest's fault handler would undo the hiding.
-bench-avx2 bench-skylake: bench-%: $(VENV)/.dev build/as_%.so
+bench-avx2 bench-skylake: bench-%: install-dev build/as_%.so
 	LD_PRELOAD="$$PWD/build/as_$*.so" $(BENCH) -p no:faulthandler --device=cpu \
 		$${MODEL:+--model="$$MODEL"} $${RIVAL:+--rival="$$RIVAL"} $(ARGS)
 
 # Each benchmark once, untimed, on tiny models. A rival that fails its check is an error here.
-bench-smoke: $(VENV)/.dev
+bench-smoke: install-dev
 	rm -rf build/bench-smoke
 	$(BENCH) --smoke --work=build/bench-smoke --rival=$(BIN)/python $(ARGS)
 
@@ -50,13 +49,9 @@ wheels:
 		--platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 \
 		--no-deps msgspec simplejpeg
 
-$(BIN)/python:
-	$(PYTHON) -m venv $(VENV)
+# Each does nothing if it is up to date.
+install:
+	@$(PYTHON) scripts/install.py $(VENV)
 
-$(VENV)/.base: $(SOURCES) | $(BIN)/python
-	$(BIN)/pip install --quiet --editable .
-	@touch $@
-
-$(VENV)/.dev: $(SOURCES) | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[$(EXTRAS)]"
-	@touch $@ $(VENV)/.base
+install-dev:
+	@$(PYTHON) scripts/install.py $(VENV) $(EXTRAS)

@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pybind11
@@ -13,6 +15,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 OLDEST_NVCC = (11, 8)
+OLDEST_CARD = 75
 CURE = 'run pip install "cuda-toolkit[nvcc,cudart,cccl]" and install ordfast again'
 
 
@@ -35,45 +38,70 @@ def find_nvcc() -> str:
     raise NoCudaError(f"{problem}: {CURE}")
 
 
-def build(folder: str, output: Path) -> None:
-    """With CUDA if that can be had, unless ORDFAST_CUDA is 0 or 1."""
-    wanted = os.environ.get("ORDFAST_CUDA", "")
-    if wanted not in ("", "0", "1"):
-        sys.exit(f"ORDFAST_CUDA must be 0 or 1, not {wanted}")
+def cards() -> str:
+    """The CUDA targets of this machine's GPUs, such as `86;90`."""
+    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
+    if not shutil.which(query[0]):
+        return ""
+    said = subprocess.run(query, capture_output=True, text=True).stdout
+    found = {int(major + minor) for major, minor in re.findall(r"^(\d+)\.(\d)$", said, re.M)}
+    return ";".join(str(target) for target in sorted(found) if target >= OLDEST_CARD)
+
+
+def setting(name: str, *choices: str) -> str:
+    value = os.environ.get(name, "")
+    if value not in ("", *choices):
+        sys.exit(f"{name} must be {' or '.join(choices)}, not {value}")
+    return value
+
+
+def build(folder: str, output: Path, *, fresh: bool = True) -> None:
+    """With CUDA if that can be had, unless ORDFAST_CUDA is 0 or 1.
+
+    It is for every processor and card, unless ORDFAST_TARGET is `native`.
+    """
+    wanted, native = setting("ORDFAST_CUDA", "0", "1"), setting("ORDFAST_TARGET", "all", "native")
+    cmake = partial(run_cmake, folder, output, fresh, ORDFAST_NATIVE=native == "native")
+    asked = os.environ.get("ORDFAST_CUDA_ARCHS", "")
+    present = cards() if native == "native" else ""
     try:
         if wanted == "0":
             raise NoCudaError("ORDFAST_CUDA was 0: install ordfast again without that")
+        if native == "native" and not (present or asked or wanted):
+            raise NoCudaError("it was built for a machine with no GPU: install ordfast again here")
         nvcc = find_nvcc()
-        try:
-            run_cmake(folder, output, ORDFAST_NVCC=nvcc)
-        except subprocess.CalledProcessError as error:  # Often for a host compiler that is too new.
-            cure = "install ordfast again with ORDFAST_CUDA=1 to see why"
-            raise NoCudaError(f"the build with {nvcc} failed: {cure}") from error
+        # An nvcc that is older than the card can still make code that its driver compiles.
+        for targets in dict.fromkeys([asked or present, asked]):
+            with suppress(subprocess.CalledProcessError):  # Often a host compiler that is too new.
+                return cmake(ORDFAST_NVCC=nvcc, ORDFAST_CUDA_ARCHS=targets)
+        cure = "install ordfast again with ORDFAST_CUDA=1 to see why"
+        raise NoCudaError(f"the build with {nvcc} failed: {cure}")
     except NoCudaError as reason:
         if wanted == "1":
             sys.exit(f"ORDFAST_CUDA=1, but {reason}")
         # pip hides what a build prints, so the extension keeps the reason, to give it when it runs.
-        run_cmake(folder, output, ORDFAST_NO_CUDA_BECAUSE=reason)
+        cmake(ORDFAST_NVCC="", ORDFAST_NO_CUDA_BECAUSE=reason)
 
 
-def run_cmake(folder: str, output: Path, **settings: object) -> None:
+def run_cmake(folder: str, output: Path, fresh: bool, **settings: object) -> None:
     settings |= {
         "CMAKE_BUILD_TYPE": "Release",
         "CMAKE_LIBRARY_OUTPUT_DIRECTORY": output,
         "Python_EXECUTABLE": sys.executable,
         "pybind11_DIR": pybind11.get_cmake_dir(),
-        "ORDFAST_CUDA_ARCHS": os.environ.get("ORDFAST_CUDA_ARCHS", ""),
     }
-    definitions = [f"-D{key}={value}" for key, value in settings.items()]
-    # --fresh, since an earlier build's cache names tools in a build environment that is gone.
-    configure = ["cmake", "--fresh", "-G", "Ninja", "-S", ".", "-B", folder]
-    subprocess.run([*configure, *definitions], check=True)
+    options = [f"-D{key}={value}" for key, value in settings.items()]
+    if fresh:  # An earlier build's cache may name tools in a build environment that is gone.
+        options.append("--fresh")
+    subprocess.run(["cmake", "-G", "Ninja", "-S", ".", "-B", folder, *options], check=True)
     subprocess.run(["cmake", "--build", folder], check=True)
 
 
 class CMakeBuild(build_ext):
     def build_extension(self, extension: Extension) -> None:
-        build(self.build_temp, Path(self.get_ext_fullpath(extension.name)).resolve().parent)
+        output = Path(self.get_ext_fullpath(extension.name)).resolve().parent
+        kept = os.environ.get("ORDFAST_BUILD_DIR")  # So that the next build compiles less.
+        build(kept or self.build_temp, output, fresh=not kept)
 
 
 if __name__ == "__main__":

@@ -15,15 +15,22 @@ extern const Kernels avx512_bf16, avx512_vnni, avx512, avx2_vnni, avx2, portable
 
 std::vector<const Kernels*> available_kernels() {
   std::vector<const Kernels*> found;
-#if defined(ORDFAST_X86)
+  // A set is missing from a build for another processor, or by an older compiler.
+#if defined(ORDFAST_AVX2)
   const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  const bool has_avx512 =
+  [[maybe_unused]] const bool has_avx512 =
       has_avx2 && ORDFAST_HAS("avx512f") && ORDFAST_HAS("avx512bw") && ORDFAST_HAS("avx512vl");
-  const bool has_vnni = has_avx512 && ORDFAST_HAS("avx512vnni");
+  [[maybe_unused]] const bool has_vnni = has_avx512 && ORDFAST_HAS("avx512vnni");
+#if defined(ORDFAST_AVX512_BF16)
   if (has_vnni && ORDFAST_HAS("avx512bf16")) found.push_back(&avx512_bf16);
+#endif
+#if defined(ORDFAST_AVX512_VNNI)
   if (has_vnni) found.push_back(&avx512_vnni);
+#endif
+#if defined(ORDFAST_AVX512)
   if (has_avx512) found.push_back(&avx512);
-#if defined(ORDFAST_AVX2_VNNI)  // Older compilers lack it.
+#endif
+#if defined(ORDFAST_AVX2_VNNI)
   if (has_avx2 && ORDFAST_HAS("avxvnni")) found.push_back(&avx2_vnni);
 #endif
   if (has_avx2) found.push_back(&avx2);

@@ -42,4 +42,5 @@ def load_native(folder):
 @functools.cache
 def emulated_native():
     """`ordfast._native`, with its CUDA sources compiled for the host emulator."""
-    return load_native(cmake_build("emulated", CMAKE_CXX_FLAGS="-O2", ORDFAST_EMULATE_CUDA="ON"))
+    settings = {"CMAKE_CXX_FLAGS": "-O2", "ORDFAST_PORTABLE": "ON", "ORDFAST_EMULATE_CUDA": "ON"}
+    return load_native(cmake_build("emulated", **settings))

@@ -22,6 +22,8 @@ from ..data.labels import PathName
 from .claims import drop_stale_claims
 from .folder_writing import check_destination, staged, write_files
 
+_exportable: set[object] = set()
+
 
 def export(model: OrdinalModel, out: PathName, *, overwrite: bool = False) -> Path:
     """Write `model` as the model folder `out`, which appears whole or not at all.
@@ -47,8 +49,12 @@ def export(model: OrdinalModel, out: PathName, *, overwrite: bool = False) -> Pa
 
 def check_exportable(model: OrdinalModel) -> None:
     """Raise now what `export` would raise, for the model's layers, after it has been trained."""
-    with torch.random.fork_rng(devices=[]):
-        _encoder_onnx(_for_export(model), _pictures(model.preprocessing.size))
+    spec = model.spec
+    layers = spec.backbone, spec.head, spec.encoder, spec.decoder, spec.preprocessing.size
+    if layers not in _exportable:  # The folds of a cross-validation need it only once.
+        with torch.random.fork_rng(devices=[]):
+            _encoder_onnx(_for_export(model), _pictures(model.preprocessing.size))
+        _exportable.add(layers)
 
 
 def _for_export(model: OrdinalModel) -> OrdinalModel:

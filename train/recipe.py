@@ -32,6 +32,7 @@ _FOUNDATION_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 FIRST_RELEASE: dict[str, Any] = {
     "srgb": False,
     "white_level": "each",
+    "warp_share": 1.0,
     "loss": "own",
     "grow": False,
     "freeze": 0.0,
@@ -86,6 +87,7 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     shift: Share = 0.05
     rotate: Annotated[float, Meta(ge=0, le=180)] = 10.0
     zoom: Share = 0.1
+    warp_share: Share = 0.5  # Of the images: those that are rotated and zoomed.
     jitter: Share = 0.15
     balance: Share = 0.0
     correct_prior: bool = False
@@ -125,7 +127,7 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if self.black_level and isinstance(self.white_level, str):
             raise ValueError("black_level needs a number for white_level")
         if self.head == "ord2seq" and self.one_pass:
-            raise ValueError("one_pass is for another head than ord2seq")
+            raise ValueError("one_pass can't be used with the ord2seq head")
         if self.head != "ord2seq" and self.tree is not None:
             raise ValueError("only the ord2seq head has a tree")
         if self.correct_prior and self.loss == "own":

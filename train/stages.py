@@ -126,5 +126,10 @@ class Stages:
         scores = {k: v for k, v in trainer.validate().items() if isinstance(v, float)}
         shown = ", ".join(f"{name} {scores[name]:.3f}" for name in _SHOWN if name in scores)
         epoch = trainer.step // trainer.steps_per_epoch
-        self.console.print(f"Epoch {epoch} of {trainer.epochs}, validation: {shown}")
+        heading = f"Epoch {epoch} of {trainer.epochs}"
+        if trainer.step <= trainer.head_steps:
+            heading += " (the head alone)"
+        elif trainer.last_side < self.recipe.image_size:
+            heading += f" (at {trainer.last_side} pixels)"
+        self.console.print(f"{heading}, validation: {shown}")
         return {f"val/{name}": value for name, value in scores.items()}

@@ -65,7 +65,7 @@ def find_weights(weights: str) -> tuple[Path, TimmConfig | None]:
 def settings_to_start(given: Mapping[str, Any]) -> dict[str, Any]:
     """What `init` or `weights` among the settings imply, where the user has said nothing."""
     if given.get("init") and given.get("weights"):
-        raise InputError("--init and --weights exclude each other")
+        raise InputError("pass either --init or --weights, not both")
     if given.get("weights"):
         _, config = find_weights(str(given["weights"]))
         return {"backbone": config.architecture} if config else {}

@@ -65,6 +65,6 @@ def run_trials(
         processes.wait_for_everyone()
         stored = json.loads(file.read_text())
         if trial.recipe.first_difference(stored["recipe"]) or stored["data"] != began["data"]:
-            raise InputError(f"can't resume: {file} is of other settings, images or labels")
+            raise InputError(f"can't resume: {file} was made with other settings, images or labels")
         results[trial.name] = stored["scores"]
     return results if processes.is_main_process else {}

@@ -29,16 +29,27 @@ def command(
     data: labelled.Data,
     out: labelled.Out,
     split: Annotated[
-        str | None, typer.Option(help="train, val, test or all. By default val, or else all.")
+        str | None,
+        typer.Option(
+            help="The images to use: train, val, test or all. The default is val, or else all."
+        ),
     ] = None,
     rule: Annotated[
         RuleName | None, typer.Option(help="How a grade is chosen from the probabilities.")
     ] = None,
     coverage: Annotated[
-        float | None, typer.Option(help="The share of labels that ranges must hold (0.9).")
+        float | None,
+        typer.Option(
+            help="How often grade_low to grade_high should hold the true grade. The default is 0.9."
+        ),
     ] = None,
     at_least: Annotated[
-        str | None, typer.Option(metavar="GRADE", help="Flag images of this grade or higher.")
+        str | None,
+        typer.Option(
+            metavar="GRADE",
+            help="Store a threshold that flags this grade or higher. Give --sensitivity or "
+            "--threshold too.",
+        ),
     ] = None,
     sensitivity: labelled.Sensitivity = None,
     threshold: labelled.Threshold = None,
@@ -46,9 +57,10 @@ def command(
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
-    """Fit a model's probabilities, rule, ranges and threshold to labelled images.
+    """Set a referral threshold, or adapt a model to a new site.
 
-    The images must be ones that it didn't train on. What isn't given stays as the model has it.
+    It fits the probabilities, the rule for the grade, the ranges and the threshold to labelled
+    images that the model didn't train on. An option that you leave out stays as the model has it.
 
     Example: ordfast calibrate knee-model knees/ --out screener --at-least 2 --sensitivity 0.9
     """
@@ -62,7 +74,9 @@ def command(
         raise typer.BadParameter("--coverage is a share between 0 and 1, such as 0.9")
     terminal.check_screening(sensitivity, threshold)
     if (at_least is None) != (sensitivity is None and threshold is None):
-        raise typer.BadParameter("--at-least goes together with --sensitivity or --threshold")
+        raise typer.BadParameter(
+            "--at-least goes together with --sensitivity or --threshold: pass both, or neither"
+        )
     folder, warn = ModelFolder(model), Warnings()
     aims = Aims.of(folder.spec)
     given: dict[str, Any] = {"rule": rule and str(rule), "coverage": coverage}

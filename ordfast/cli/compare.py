@@ -16,14 +16,20 @@ _TEST_SHARE = 0.2
 def command(
     context: typer.Context,
     data: labelled.Data,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets each method's model and scores.")],
+    out: Annotated[
+        Path,
+        typer.Option(metavar="DIR", help="The folder to write each method's model and scores in."),
+    ],
     suite: Annotated[
         str,
         typer.Option(
-            help="methods, losses, ord2seq-ablation, alpha, cig-ablation or cig-variants."
+            help="What to compare: methods, losses, ord2seq-ablation, alpha, cig-ablation or "
+            "cig-variants."
         ),
     ] = "methods",
-    only: Annotated[str | None, typer.Option(metavar="a,b", help="Just these of its rows.")] = None,
+    only: Annotated[
+        str | None, typer.Option(metavar="a,b", help="Train only these methods of the suite.")
+    ] = None,
     preset: labelled.Preset = None,
     backbone: labelled.Backbone = None,
     pretrained: labelled.Pretrained = None,
@@ -39,7 +45,9 @@ def command(
     config: labelled.Config = None,
     assignments: labelled.Assignments = None,
 ) -> None:
-    """Train several methods with one backbone and budget, and score each once on the test split.
+    """Train several methods on the same data, and compare their scores.
+
+    Each has the same backbone and number of steps, and is scored once on the test split.
 
     Example: ordfast compare knees/ --out knee-methods --image-size 112 --resume
     """
@@ -49,11 +57,13 @@ def command(
     from ordfast.train.recipe import make_recipe
 
     if suite not in comparisons.SUITES:
-        raise typer.BadParameter(f"is one of {', '.join(comparisons.SUITES)}", param_hint="--suite")
+        raise typer.BadParameter(
+            f"must be one of {', '.join(comparisons.SUITES)}", param_hint="--suite"
+        )
     methods = comparisons.SUITES[suite]
     names = only.split(",") if only else list(methods)
     if not set(names) <= methods.keys():
-        raise typer.BadParameter(f"are among {', '.join(methods)}", param_hint="--only")
+        raise typer.BadParameter(f"must be among {', '.join(methods)}", param_hint="--only")
     settings = labelled.settings_of(context)
     recipes = {name: make_recipe(settings | methods[name]) for name in names}
     dataset = labelled.dataset_of(context)

@@ -30,19 +30,36 @@ def command(
     data: labelled.Data,
     model: Model,
     split: Annotated[
-        str | None, typer.Option(help="train, val, test or all. By default test, val or else all.")
+        str | None,
+        typer.Option(
+            help="The images to score: train, val, test or all. The default is test, or else "
+            "val, or else all."
+        ),
     ] = None,
     as_json: AsJson = False,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write each row, with its label.")
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            help="Also write each image's row, with its label, to a .csv, .jsonl or .parquet file.",
+        ),
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
     report: Annotated[
         Path | None,
-        typer.Option(metavar="PAGE.html", callback=terminal.check_page, help="Write a page too."),
+        typer.Option(
+            metavar="PAGE.html",
+            callback=terminal.check_page,
+            help="Also write a web page, with plots and the worst mistakes.",
+        ),
     ] = None,
     at_least: Annotated[
-        str | None, typer.Option(metavar="GRADE", help="Screen for this grade or higher.")
+        str | None,
+        typer.Option(
+            metavar="GRADE",
+            help="Also give the sensitivity and specificity for this grade or higher.",
+        ),
     ] = None,
     sensitivity: labelled.Sensitivity = None,
     threshold: labelled.Threshold = None,
@@ -54,7 +71,12 @@ def command(
         str | None, typer.Option(metavar="MODEL", help="Compare with this model, image by image.")
     ] = None,
     minority: Annotated[
-        str | None, typer.Option(metavar="a,b", help="By default, grades with under an even share.")
+        str | None,
+        typer.Option(
+            metavar="a,b",
+            help="The rare grades, to score apart. By default, those with under an even share "
+            "of the images.",
+        ),
     ] = None,
     device: Device = "auto",
     backend: Backend = AUTO,

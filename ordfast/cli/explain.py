@@ -33,7 +33,7 @@ def command(
     precision: Precision = AUTO,
     threads: Threads = None,
 ) -> None:
-    """Show the decisions that lead to an image's grade, and where the model looked.
+    """Show how one image got its grade, and where the model looked.
 
     Example: ordfast explain knee.png --model knee-model -o why.png
     """

@@ -54,29 +54,54 @@ def command(
     ] = None,
     model: Model = DEFAULT_MODEL,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A .csv, .jsonl or .parquet file.")
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            help="Write the rows to a .csv, .jsonl or .parquet file, instead of printing them.",
+        ),
     ] = None,
     lists: Annotated[
         list[str] | None,
         typer.Option("--list", metavar="FILE", help="A text file with an input on each line."),
     ] = None,
     resume: Annotated[
-        bool, typer.Option("--resume", help="Start the job, or carry it on.")
+        bool,
+        typer.Option(
+            "--resume",
+            help="Skip the images that the output already has. It is safe on a first run too.",
+        ),
     ] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
     greedy: Annotated[
-        bool, typer.Option("--greedy", help="The paper's walk: no probabilities or score.")
+        bool,
+        typer.Option(
+            "--greedy",
+            help="Give only the grade and its confidence. It is faster for an uncalibrated "
+            "model with many grades.",
+        ),
     ] = False,
     at_least: Annotated[
         str | None,
-        typer.Option(metavar="GRADE", help="Add the probability of this grade or higher."),
+        typer.Option(
+            metavar="GRADE",
+            help="Add the columns at_least (the probability of this grade or higher) and flagged.",
+        ),
     ] = None,
     threshold: Annotated[
         float | None,
-        typer.Option(metavar="P", help="Flag rows where that reaches P: the model's own, or 0.5."),
+        typer.Option(
+            metavar="P",
+            help="Flag a row if at_least reaches P. The default is the model's threshold, or "
+            "else 0.5.",
+        ),
     ] = None,
     shard: Annotated[
-        str | None, typer.Option(metavar="I/N", help="Grade only shard I of N, counted from 0.")
+        str | None,
+        typer.Option(
+            metavar="I/N",
+            help="Split the inputs into N parts, and grade only part I, counted from 0.",
+        ),
     ] = None,
     ray: Annotated[
         str | None,
@@ -96,14 +121,14 @@ def command(
     inputs, lists = inputs or [], lists or []
     for wrong, why in (
         (not inputs and not lists, "give at least one INPUT, or --list"),
-        (resume and overwrite, "--resume and --overwrite exclude each other"),
-        (resume and not output, "--resume needs -o"),
+        (resume and overwrite, "pass either --resume or --overwrite, not both"),
+        (resume and not output, "--resume needs -o, the file to carry on"),
         (
             output and output.suffix.lower() not in tables.FORMATS,
-            "-o is a .csv, .jsonl or .parquet",
+            "-o must end in .csv, .jsonl or .parquet",
         ),
         (at_least is not None and greedy, "--at-least needs probabilities, which --greedy lacks"),
-        (shard and ray, "--shard and --ray exclude each other"),
+        (shard and ray, "pass either --shard or --ray, not both"),
     ):
         if wrong:
             raise typer.BadParameter(why)
@@ -187,7 +212,7 @@ def _runner_for(
         except BackendError as error:
             if target.precision != loading["precision"]:
                 error.add_note(
-                    f"{target.path} was begun in {target.precision}, and must go on in that"
+                    f"{target.path} was begun in {target.precision}, and must go on in it"
                 )
             raise
         if target.has_grades_of_unknown_precision:

@@ -27,31 +27,64 @@ HeadName = StrEnum("HeadName", get_args(spec.Head))  # type: ignore[misc]
 VotesName = StrEnum("VotesName", ["median", "lowest", "highest"])
 SubjectsName = StrEnum("SubjectsName", ["auto", "dicom", "folders", "names", "none"])
 
-Data = Annotated[Path, typer.Argument(help="Class folders, a label file, or a folder of images.")]
+Data = Annotated[
+    Path,
+    typer.Argument(
+        help="Labelled images: a folder with a subfolder for each grade, a table of "
+        "labels, or a folder that holds images and such a table."
+    ),
+]
 _Column = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Its name or number, if it isn't found.")
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="The column's name or number in the table, if ordfast doesn't find it by itself.",
+    ),
 ]
 _LABEL_OPTIONS = {
     "labels": Annotated[
         list[Path] | None,
-        typer.Option(metavar="FILE", help="A table of images and grades. Or one for each split."),
+        typer.Option(
+            metavar="FILE",
+            help="A table (CSV, xlsx, JSON or Parquet) of images and their grades. Repeat it "
+            "if each split has its own.",
+        ),
     ],
     "grades": Annotated[
         str | None,
-        typer.Option(metavar="a,b,c", help="From lowest to highest. 0=none,1=mild renames labels."),
+        typer.Option(
+            metavar="a,b,c",
+            help="The grades, from lowest to highest. Write 0=none,1=mild to give names to "
+            "numeric labels.",
+        ),
     ],
     "ignore": Annotated[
-        list[str] | None, typer.Option(metavar="a,b", help="Labels whose images are left out.")
+        list[str] | None,
+        typer.Option(
+            metavar="a,b", help="Leave out the images that have these labels, such as 'ungradable'."
+        ),
     ],
     "bins": Annotated[
         str | None,
-        typer.Option(metavar="N|EDGES", help="Cut scores into N equal shares, or at 2,3,4."),
+        typer.Option(
+            metavar="N|EDGES",
+            help="Turn numeric scores into grades: N grades of equal size, or cut at edges "
+            "such as 18,35,60.",
+        ),
     ],
     "votes": Annotated[
-        VotesName | None, typer.Option(help="The grade of an image that several people graded.")
+        VotesName | None,
+        typer.Option(
+            help="Which grade to use when several people graded an image. The default is the "
+            "median."
+        ),
     ],
     "subjects": Annotated[
-        SubjectsName | None, typer.Option(help="What says who is pictured, if no column does.")
+        SubjectsName | None,
+        typer.Option(
+            help="How to tell which images are of one patient, if no column says so. They stay "
+            "in one split."
+        ),
     ],
     "image_column": _Column,
     "label_column": _Column,
@@ -70,38 +103,98 @@ Preset = Annotated[
 ]
 Weights = Annotated[
     str | None,
-    typer.Option(metavar="FILE", help="The backbone's weights: a checkpoint, or local-dir:FOLDER."),
+    typer.Option(
+        metavar="FILE",
+        help="Start the backbone from your own weights: a checkpoint file, or local- "
+        "dir:FOLDER as timm saves it.",
+    ),
 ]
 Init = Annotated[
-    str | None, typer.Option(metavar="MODEL", help="Carry on from this model, with new labels.")
+    str | None,
+    typer.Option(metavar="MODEL", help="Fine-tune this ordfast model on new or corrected labels."),
 ]
 Tree = Annotated[
     str | None,
-    typer.Option(metavar="JSON", help="The order of decisions, such as [[0,1],[[2,3],4]]."),
+    typer.Option(
+        metavar="JSON",
+        help="How Ord2Seq splits the scale, as nested pairs of positions: "
+        "[[0,1],[[2,3],4]]. The default is by halves.",
+    ),
 ]
 Trim = Annotated[
-    bool | None, typer.Option("--trim/--no-trim", help="Cut plain borders off every image.")
+    bool | None,
+    typer.Option(
+        "--trim/--no-trim",
+        help="Cut borders of one colour off every image, in training and in grading.",
+    ),
 ]
-Backbone = Annotated[str | None, typer.Option(help="A timm model's name.")]
+Backbone = Annotated[
+    str | None,
+    typer.Option(
+        help="The network that extracts features, by its name in timm. The default is ResNet-18."
+    ),
+]
 Pretrained = Annotated[
-    bool | None, typer.Option("--pretrained/--no-pretrained", help="Download its weights.")
+    bool | None,
+    typer.Option(
+        "--pretrained/--no-pretrained",
+        help="Start from the backbone's published weights (the default), or from random ones.",
+    ),
 ]
-Head = Annotated[HeadName | None, typer.Option(help="What turns features into a grade.")]
-ImageSize = Annotated[int | None, typer.Option(help="The side that the model sees.")]
-Fit = Annotated[FitName | None, typer.Option(help="How a picture is made square.")]
-Epochs = Annotated[int | None, typer.Option(min=0, help="0 writes an untrained model.")]
-Seed = Annotated[int | None, typer.Option(min=0, help="Of the splits and the training.")]
-Resume = Annotated[bool, typer.Option("--resume", help="Carry on from the checkpoint.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is there.")]
-Config = Annotated[Path | None, typer.Option(help="A TOML file of settings.")]
+Head = Annotated[
+    HeadName | None,
+    typer.Option(help="The method that turns features into a grade. The default is ord2seq."),
+]
+ImageSize = Annotated[
+    int | None, typer.Option(help="Images are resized to a square with this many pixels a side.")
+]
+Fit = Annotated[
+    FitName | None,
+    typer.Option(help="How an image is made square: stretched (the default), cropped or padded."),
+]
+Epochs = Annotated[
+    int | None,
+    typer.Option(
+        min=0,
+        help="Passes over the training images. By default it depends on their number. 0 "
+        "writes an untrained model.",
+    ),
+]
+Seed = Annotated[
+    int | None,
+    typer.Option(min=0, help="The random seed for the validation split and the training."),
+]
+Resume = Annotated[
+    bool, typer.Option("--resume", help="Continue an interrupted run from its last checkpoint.")
+]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace a model that is already in --out.")
+]
+Config = Annotated[
+    Path | None,
+    typer.Option(help="A TOML file of training settings, as listed in docs/training.md."),
+]
 Assignments = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any one setting.")
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change one training setting, such as --set flip=false. It can be repeated.",
+    ),
 ]
 Sensitivity = Annotated[
-    float | None, typer.Option(metavar="S", help="Set the threshold to flag this share of those.")
+    float | None,
+    typer.Option(
+        metavar="S",
+        help="Choose the threshold that flags this share of the images that are truly "
+        "--at-least or worse.",
+    ),
 ]
 Threshold = Annotated[
-    float | None, typer.Option(metavar="P", help="Flag where the probability of that reaches P.")
+    float | None,
+    typer.Option(
+        metavar="P", help="Flag an image if its probability of --at-least or worse reaches P."
+    ),
 ]
 
 _RECIPE_FLAGS = (
@@ -184,7 +277,7 @@ def settings_of(context: typer.Context) -> dict[str, Any]:
 
     given = context.params
     if given["resume"] and given["overwrite"]:
-        raise typer.BadParameter("--resume and --overwrite exclude each other")
+        raise typer.BadParameter("pass either --resume or --overwrite, not both")
     settings = read_settings(given["config"] and Path(given["config"]), given["assignments"] or [])
     try:
         settings |= {"tree": json.loads(given["tree"])} if given.get("tree") else {}

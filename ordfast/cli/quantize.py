@@ -29,10 +29,21 @@ def command(
     data: labelled.Images,
     out: labelled.Out,
     max_changed: Annotated[
-        float, typer.Option(min=0, max=1, metavar="FRACTION", help="Of grades, against fp32.")
+        float,
+        typer.Option(
+            min=0,
+            max=1,
+            metavar="FRACTION",
+            help="The share of grades that may differ from those in full precision.",
+        ),
     ] = 0.02,
-    images: Annotated[int, typer.Option(min=20, help="The most to use, drawn at random.")] = 800,
-    gpu: Annotated[bool, typer.Option("--gpu", help="Also for TensorRT. It needs no GPU.")] = False,
+    images: Annotated[
+        int, typer.Option(min=20, help="Use at most this many of the images, drawn at random.")
+    ] = 800,
+    gpu: Annotated[
+        bool,
+        typer.Option("--gpu", help="Also prepare int8 for NVIDIA GPUs. This step needs no GPU."),
+    ] = False,
     openvino: Annotated[
         bool | None,
         typer.Option(
@@ -44,7 +55,9 @@ def command(
     overwrite: labelled.Overwrite = False,
     threads: Threads = None,
 ) -> None:
-    """Add an int8 encoder. The new folder still runs in floating point.
+    """Make a model faster with 8-bit arithmetic (int8).
+
+    It checks how many grades change. The new model can still run in floating point.
 
     Example: ordfast quantize knee-model knees/ --out knee-model-int8
     """

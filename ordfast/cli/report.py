@@ -12,7 +12,9 @@ from .terminal import check_page, say
 
 
 def command(
-    grades_file: Annotated[Path, typer.Argument(help="What `ordfast grade -o` wrote.")],
+    grades_file: Annotated[
+        Path, typer.Argument(help="The file of grades that `ordfast grade -o` wrote.")
+    ],
     output: Annotated[
         Path, typer.Option("--output", "-o", callback=check_page, help="The .html page to write.")
     ],
@@ -20,7 +22,9 @@ def command(
         bool, typer.Option("--remote", help="Download thumbnails for s3:// and https:// rows.")
     ] = False,
 ) -> None:
-    """Make one self-contained page from a grades file. Run it where the grading ran.
+    """Make a web page for reviewing a file of grades.
+
+    Run it in the folder where the grading ran, so that it finds the images.
 
     Example: ordfast report grades.csv -o grades.html
     """

@@ -41,16 +41,27 @@ def command(
     ] = False,
     allow_host: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="A name by which it is reached, as through a proxy."),
+        typer.Option(
+            metavar="NAME", help="A host name that clients use for this server, such as a proxy's."
+        ),
     ] = None,
     at_least: Annotated[
-        str | None, typer.Option(metavar="GRADE", help="Flag this grade or higher.")
+        str | None,
+        typer.Option(
+            metavar="GRADE",
+            help="Flag images of this grade or higher, in place of the model's own choice.",
+        ),
     ] = None,
     threshold: labelled.Threshold = None,
     max_body: Annotated[
-        int, typer.Option(min=1, metavar="MIB", help="Refuse a larger request.")
+        int,
+        typer.Option(
+            min=1, metavar="MIB", help="Refuse a request that is larger than this, in MiB."
+        ),
     ] = 64,
-    max_images: Annotated[int, typer.Option(min=1, help="Refuse more in one request.")] = 64,
+    max_images: Annotated[
+        int, typer.Option(min=1, help="Refuse a request with more images than this.")
+    ] = 64,
     max_queue: Annotated[
         int, typer.Option(min=1, help="Answer 503 when this many images are waiting.")
     ] = 256,
@@ -65,7 +76,9 @@ def command(
     threads: Threads = None,
     max_pixels: MaxPixels = MAX_PIXELS,
 ) -> None:
-    """Grade images over HTTP, with a page for trying it, and metrics for Prometheus.
+    """Grade images over HTTP.
+
+    The server also has a page for trying the model, and metrics for Prometheus.
 
     Example: ordfast serve --model knee-model --port 8000
     """

@@ -26,17 +26,37 @@ def _check_device(name: str) -> str:
     return name
 
 
-Model = Annotated[str, typer.Option(metavar="DIR", help="A model folder, or builtin:NAME.")]
-Device = Annotated[str, typer.Option(callback=_check_device, help="auto, cpu, cuda or cuda:N.")]
-Backend = Annotated[BackendName, typer.Option(help="What runs the encoder.")]
+Model = Annotated[
+    str, typer.Option(metavar="DIR", help="A folder that `ordfast train` wrote, or builtin:NAME.")
+]
+Device = Annotated[
+    str,
+    typer.Option(callback=_check_device, help="auto, cpu, cuda (every GPU) or cuda:N (one GPU)."),
+]
+Backend = Annotated[
+    BackendName,
+    typer.Option(
+        help="The library that runs the network. auto chooses for the model and the machine."
+    ),
+]
 Precision = Annotated[
-    PrecisionName, typer.Option(help="auto is the fastest that passes the probe.")
+    PrecisionName,
+    typer.Option(
+        help="The number format. auto takes the fastest that passes the model's self-check."
+    ),
 ]
 Threads = Annotated[
-    int | None, typer.Option(min=1, help="By default, all that the process may use.")
+    int | None, typer.Option(min=1, help="CPU threads. By default, all that the process may use.")
 ]
-BatchSize = Annotated[int | None, typer.Option(min=1, help="Images at a time.")]
-MaxPixels = Annotated[int, typer.Option(min=1, help="Refuse larger images.")]
+BatchSize = Annotated[
+    int | None, typer.Option(min=1, help="The most images that go through the network together.")
+]
+MaxPixels = Annotated[
+    int,
+    typer.Option(
+        min=1, help="An image with more pixels than this gets an error, and isn't decoded."
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AUTO: Any = "auto"
 
@@ -81,11 +101,11 @@ def check_output(output: Path, overwrite: bool) -> None:
 
 def check_screening(sensitivity: float | None, threshold: float | None) -> None:
     if sensitivity is not None and threshold is not None:
-        raise typer.BadParameter("--sensitivity and --threshold exclude each other")
+        raise typer.BadParameter("pass either --sensitivity or --threshold, not both")
     if sensitivity is not None and not 0 < sensitivity <= 1:
-        raise typer.BadParameter("--sensitivity is above 0, and at most 1")
+        raise typer.BadParameter("--sensitivity must be above 0 and at most 1, such as 0.9")
     if threshold is not None and not 0 <= threshold <= 1:
-        raise typer.BadParameter("--threshold is from 0 to 1")
+        raise typer.BadParameter("--threshold must be a probability from 0 to 1")
 
 
 def check_page(page: Path | None) -> Path | None:

@@ -26,7 +26,11 @@ def command(
     head: labelled.Head = None,
     tree: labelled.Tree = None,
     cig: Annotated[
-        bool | None, typer.Option("--cig/--no-cig", help="Generate images of neighbouring grades.")
+        bool | None,
+        typer.Option(
+            "--cig/--no-cig",
+            help="Also train on generated images of neighbouring grades (the CIG method).",
+        ),
     ] = None,
     image_size: labelled.ImageSize = None,
     fit: labelled.Fit = None,
@@ -34,17 +38,21 @@ def command(
     epochs: labelled.Epochs = None,
     seed: labelled.Seed = None,
     folds: Annotated[
-        int | None, typer.Option(min=2, metavar="K", help="Cross-validate: DIR gets K models.")
+        int | None,
+        typer.Option(
+            min=2, metavar="K", help="Cross-validate: train and score K models, inside --out."
+        ),
     ] = None,
     protocol: Annotated[
-        ProtocolName | None, typer.Option(help="Split one of the papers' data sets as they do.")
+        ProtocolName | None,
+        typer.Option(help="Split and score a public benchmark data set as published work does."),
     ] = None,
     resume: labelled.Resume = False,
     overwrite: labelled.Overwrite = False,
     config: labelled.Config = None,
     assignments: labelled.Assignments = None,
 ) -> None:
-    """Train a grader on labelled images.
+    """Train a model on labelled images.
 
     Example: ordfast train knees/ --out knee-model
     """
@@ -53,7 +61,7 @@ def command(
     from ordfast.train.recipe import make_recipe
 
     if folds and protocol:
-        raise typer.BadParameter("--folds and --protocol exclude each other")
+        raise typer.BadParameter("pass either --folds or --protocol, not both")
     plan = PROTOCOLS[protocol] if protocol else Protocol(folds) if folds else None
     settings = labelled.settings_of(context)
     if plan and make_recipe(settings).head == "ord2seq" and not settings.get("init"):

@@ -45,20 +45,20 @@ def choose(request: Request) -> Engine:
                 failures.append(str(error))
                 break
             else:
-                engine.passed_over = [f"passed over: {reason}" for reason in failures]
+                engine.passed_over = [f"not used: {reason}" for reason in failures]
                 return engine
     raise BackendError("; ".join(dict.fromkeys(failures)))
 
 
 def _check_names(request: Request) -> None:
     if not DEVICE.fullmatch(request.device):
-        raise BackendError(f"the device is auto, cpu, cuda or cuda:N, not {request.device}")
+        raise BackendError(f"the device must be auto, cpu, cuda or cuda:N, not {request.device}")
     for what, name, known in (
         ("back end", request.backend, BACKENDS),
         ("precision", request.precision, PRECISIONS),
     ):
         if name not in known:
-            raise BackendError(f"the {what} is one of {', '.join(known)}, not {name}")
+            raise BackendError(f"the {what} must be one of {', '.join(known)}, not {name}")
     if request.precision == "int8" and _names_a_gpu(request):
         if request.backend == "torch":
             raise BackendError("int8 on a GPU needs the tensorrt back end")
@@ -77,7 +77,7 @@ def _check_names(request: Request) -> None:
                 message += ": `ordfast quantize --openvino` makes one for OpenVINO"
             raise BackendError(message)
     if request.batch_size and request.batch_size > 4096:
-        raise InputError("batch_size is at most 4096")
+        raise InputError("batch_size must be at most 4096")
 
 
 def _names_a_gpu(request: Request) -> bool:

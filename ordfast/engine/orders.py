@@ -34,7 +34,7 @@ class Options:
 
     def __post_init__(self) -> None:
         if self.channels not in get_args(Channels):
-            raise InputError(f"channels is rgb or bgr, not {self.channels!r}")
+            raise InputError(f"channels must be rgb or bgr, not {self.channels!r}")
 
     def read(self, item: Item, slot: Pixels) -> None:
         """Fill a batch's slot with an item's pixels, or raise an `InputError`."""

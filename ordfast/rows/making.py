@@ -26,7 +26,7 @@ OnError = Literal["auto", "raise", "record"]
 
 def check_on_error(on_error: str) -> None:
     if on_error not in get_args(OnError):
-        raise InputError(f"on_error is auto or raise or record, not {on_error!r}")
+        raise InputError(f"on_error must be auto, raise or record, not {on_error!r}")
 
 
 def schema_of(spec: ModelSpec, screening: Screening | None) -> Schema:

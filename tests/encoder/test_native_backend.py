@@ -69,7 +69,7 @@ def test_the_probe_passes_over_a_native_encoder_that_is_wrong(transformer, tmp_p
     folder = altered(transformer, tmp_path / "model", lambda t: t.update({QKV: -t[QKV]}))
     grader, _ = graded(folder)
     assert grader.backend == "openvino"
-    assert "passed over: native in fp32 on cpu fails the probe" in grader.description
+    assert "not used: native in fp32 on cpu fails the probe" in grader.description
 
 
 @pytest.mark.parametrize(

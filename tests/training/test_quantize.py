@@ -70,7 +70,7 @@ def test_weights_of_eight_bits_never_grade_where_their_sums_would_saturate(quant
     file.write_text(json.dumps(json.loads(file.read_text()) | {"int8_weight_bits": 8}))
     without_vnni = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "ORDFAST_ISA": "avx2"}
     grade = ["grade", quantised[0].parent / "photos/000.png", "--model=copy", "--device=cpu"]
-    assert "in fp32; passed over: the int8" in command(*grade, env=without_vnni).stderr
+    assert "in fp32; not used: the int8" in command(*grade, env=without_vnni).stderr
     assert "lacks VNNI" in command(*grade, "--precision=int8", env=without_vnni, status=1).stderr
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from ordfast.train.data.augment import augment
 from ordfast.train.learning import growing, loop
 from ordfast.train.learning.cig import Cig
 from ordfast.train.learning.growing import any_size, grown_side
@@ -158,3 +159,11 @@ def test_the_time_left_allows_for_dearer_steps_and_for_a_resume(monkeypatch):
     stage.advance()
     monkeypatch.setattr(meter.time, "monotonic", lambda: 10)
     assert stage.line() == "Step: 2 of 4, 0:01:20 left"
+
+
+@pytest.mark.parametrize("share", [0.5, 1.0])
+def test_only_a_share_of_the_images_is_blurred_by_a_warp(share):
+    torch.manual_seed(0)
+    pixels = torch.randint(0, 256, (400, 8, 8, 3)).float()
+    changed = augment(pixels, make_recipe({"jitter": 0, "warp_share": share})) != pixels
+    assert changed.flatten(1).any(1).float().mean().item() == pytest.approx(share, abs=0.07)

@@ -142,7 +142,7 @@ def test_eval_knows_the_old_models_training_images_too(disc_model, discs):
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"image_size": 64}, "image_size = 32, so it can't be 64"), ({"weights": "w"}, "exclude")],
+    [({"image_size": 64}, "image_size = 32, so it can't be 64"), ({"weights": "w"}, "not both")],
 )
 def test_carrying_on_refuses_another_shape(disc_model, discs, settings, message):
     with pytest.raises(ordfast.InputError, match=message):

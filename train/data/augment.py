@@ -25,7 +25,12 @@ def augment(pixels: Tensor, recipe: Recipe) -> Tensor:
         matrices = torch.stack([cos, -sin, zero, sin, cos, zero], 1).view(-1, 2, 3)
         grid = affine_grid(matrices, list(images.shape), align_corners=False)
         warped = grid_sample(images, grid, padding_mode="border", align_corners=False)
-        pixels = warped.permute(0, 2, 3, 1).contiguous()
+        warped = warped.permute(0, 2, 3, 1).contiguous()
+        # A warp blurs, and grading warps nothing: a model must meet sharp images too.
+        if recipe.warp_share < 1:
+            chosen = torch.rand(len(pixels), 1, 1, 1, device=pixels.device) < recipe.warp_share
+            warped = torch.where(chosen, warped, pixels)
+        pixels = warped
     if recipe.jitter:
         contrast, brightness = (uniform(recipe.jitter).exp().view(-1, 1, 1, 1) for _ in range(2))
         mean = pixels.mean((1, 2, 3), keepdim=True)

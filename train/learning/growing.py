@@ -25,7 +25,7 @@ def grown_side(progress: float, encoder: AdaptiveEncoder, size: int) -> int:
         return size
     stride = _stride(encoder, size)
     for until, share in _STAGES:
-        if progress < until:
+        if progress <= until:
             return min(size, stride * math.ceil(max(share * size, _SMALLEST_SIDE) / stride))
     return size
 

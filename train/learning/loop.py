@@ -39,7 +39,7 @@ from .objective import Objective
 from .precision import fast_dtype, plain_attention
 
 _SHEETS, _IMAGES_A_SHEET = 10, 8
-_COST_OF_THE_HEAD = 0.05
+_COST_OF_THE_HEAD, _FIXED_COST = 0.08, 0.2
 
 
 class Trainer:
@@ -105,14 +105,21 @@ class Trainer:
         recipe = self._recipe
         if not recipe.grow or recipe.cig:
             return recipe.image_size
-        progress = (step - self.head_steps) / (self.steps - self.head_steps)
+        progress = (step + 1 - self.head_steps) / (self.steps - self.head_steps)
         return grown_side(progress, self.model.encoder, recipe.image_size)
 
+    @property
+    def last_side(self) -> int:
+        """Of the images of the step that was just taken."""
+        if self.step <= self.head_steps:
+            return self._recipe.image_size
+        return self.side_at(self.step - 1)
+
     def cost_of(self, step: int) -> float:
-        """Roughly, where a step on images of the full size costs 1."""
+        """Roughly, where the backbone's work on images of the full size is 1."""
         if step < self.head_steps:
             return _COST_OF_THE_HEAD
-        return _COST_OF_THE_HEAD + (self.side_at(step) / self._recipe.image_size) ** 2
+        return _FIXED_COST + (self.side_at(step) / self._recipe.image_size) ** 2
 
     def train_step(self) -> dict[str, float]:
         """One batch. Returns its `loss`, and with CIG the terms of that."""
@@ -131,7 +138,9 @@ class Trainer:
         with self._training():
             losses, fused = self._wrapped(*batch, cached=self.step < self.head_steps)
         if not losses["loss"].isfinite():
-            raise OrdfastError(f"the loss isn't finite at step {self.step}: lower learning_rate")
+            raise OrdfastError(
+                f"the loss isn't finite at step {self.step}: set a lower learning_rate"
+            )
         self._scaler.scale(losses["loss"]).backward()
         for optimiser in self._optimisers[: 1 + generating]:
             self._descend(optimiser)
@@ -189,7 +198,9 @@ class Trainer:
                 if self._features and self.step <= self.head_steps and not exact:
                     memory = model.encoder.memory(self._tensor(self._features.plain(batch)))
                 else:
-                    memory = model.encoder(self._tensor(self._cache.centred(batch)))
+                    pixels = self._tensor(self._cache.centred(batch)).float()
+                    with any_size(model.encoder.backbone):
+                        memory = model.encoder(shrunk(pixels, self.last_side))
             decoded = model.head.decode(memory.float())
             answers = decoded.grade, decoded.margins, memory.float().mean(1)
             parts.append((batch, *(answer.cpu().numpy() for answer in answers)))
@@ -200,7 +211,10 @@ class Trainer:
         return Observations(self._grades[indices], walk, margins, pooled, subjects)
 
     def validate(self) -> dict[str, Any]:
-        """Fit the temperature and score the validation images. The lowest log loss is kept."""
+        """Fit the temperature and score the validation images, at the size that is being learned.
+
+        The lowest log loss at the full size is kept.
+        """
         model = self._averaged.eval()
         if self._accelerator.num_processes > 1:  # Each has its own batch statistics by now.
             for buffer in model.encoder.buffers():
@@ -210,7 +224,8 @@ class Trainer:
         probabilities = np.exp(log_probabilities(seen.margins, model.spec, temperature))
         found = Outcomes(seen.truth, seen.walk, probabilities).scores()
         scores = {name: value for name, value in found.items() if value is not None}
-        if not self.best or scores["log_loss"] < self.best["scores"]["log_loss"]:
+        is_lowest = not self.best or scores["log_loss"] < self.best["scores"]["log_loss"]
+        if is_lowest and self.last_side == self._recipe.image_size:
             self.best = {
                 "epoch": self.step // self.steps_per_epoch,
                 "scores": scores,

@@ -106,4 +106,4 @@ def read_unlabelled(data: Path, grades: tuple[str, ...]) -> Dataset:
 
 def _check_choice(name: str, value: str, choices: Sequence[str]) -> None:
     if value not in choices:
-        raise InputError(f"{name} is {', '.join(choices[:-1])} or {choices[-1]}, not {value}")
+        raise InputError(f"{name} must be {', '.join(choices[:-1])} or {choices[-1]}, not {value}")

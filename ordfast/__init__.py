@@ -11,7 +11,7 @@ from .grader import Grader
 from .rows.results import Results
 from .rows.row import Row
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "BackendError",
     "Grader",

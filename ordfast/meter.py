@@ -9,7 +9,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 Thing = TypeVar("Thing")
 
@@ -48,10 +51,13 @@ class Stage:
 
 
 class Meter:
-    """Shows the current stage while it is open. It has a thread, so a slow step can't mute it."""
+    """Shows the current stage while it is open. It has a thread, so a slow step can't mute it.
 
-    def __init__(self, *, shown: bool = True) -> None:
-        self._shown, self._stage = shown, Stage("Starting")
+    What is printed meanwhile, plainly or through `console`, appears above the bar.
+    """
+
+    def __init__(self, *, shown: bool = True, console: Console | None = None) -> None:
+        self._shown, self._console, self._stage = shown, console, Stage("Starting")
         self._closing, self._cleanup = threading.Event(), ExitStack()
 
     def begin(
@@ -91,7 +97,7 @@ class Meter:
         from rich import console, progress
 
         columns = progress.BarColumn(), progress.TextColumn("{task.description}")
-        to = console.Console(stderr=True)
+        to = self._console or console.Console(stderr=True)
         with progress.Progress(*columns, console=to, transient=True, redirect_stdout=False) as bar:
             task = bar.add_task(self._stage.line(), total=1)
             while not self._closing.wait(0.2):

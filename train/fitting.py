@@ -124,7 +124,7 @@ def fit_dataset(
     leads = accelerator.is_main_process
     console = telling.new_console(progress and leads)
     with ExitStack() as cleanup:
-        meter = cleanup.enter_context(Meter(shown=progress and leads))
+        meter = cleanup.enter_context(Meter(shown=progress and leads, console=console))
         telling.describe_data(dataset, console)
         meter.begin("Making the model")
         recipe, model = _begin(recipe, dataset, continuing)

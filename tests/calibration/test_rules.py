@@ -138,3 +138,14 @@ def test_the_limit_for_int8_allows_for_its_rounding():
 def test_only_far_too_many_unfamiliar_images_get_a_warning():
     assert not any(drift_warning(*counts) for counts in [(0, 0), (1, 1), (3, 100), (250, 10_000)])
     assert all(drift_warning(*counts) for counts in [(2, 2), (10, 100), (500, 10_000)])
+
+
+def test_the_default_rule_is_the_median_unless_that_drops_a_grade(model):
+    spec = ModelFolder(model).spec
+    seen = observations(spec, 2000, 0)
+    assert fit_calibration(spec, seen, Aims()).calibration.rule == "median"
+    margins = seen.margins.copy()
+    margins[:, 2] = np.abs(margins[:, 2]) + 1  # Grade 3 is always likelier than grade 4.
+    fitted = fit_calibration(spec, seen._replace(margins=margins), Aims())
+    assert fitted.by_rule["median"]["recall"][4] == 0
+    assert fitted.calibration.rule == "cuts" and fitted.scores["recall"][4] > 0

@@ -9,8 +9,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 from ordfast.train.learning.loop import Trainer
+from PIL import ImageOps
 from support.commands import ordfast as command
-from support.tasks import TINY, write_discs
+from support.pictures import picture
+from support.tasks import TINY, disc, write_discs
 
 import ordfast
 
@@ -23,6 +25,13 @@ def rows_of(model, precision):
         rows = grader.predict("images/test")
     shares = [[round(share, 5) for share in row.probabilities] for row in rows]
     return {"model_id": grader.model_id, "grades": [r.grade for r in rows], "probabilities": shares}
+
+
+def whole_rows(model):
+    with ordfast.load(model, device="cpu", precision="fp32") as grader:
+        rows = [row.to_dict() for row in grader.predict(["images/test", "odd"])]
+    rounded = [{k: round(v, 5) if isinstance(v, float) else v for k, v in r.items()} for r in rows]
+    return {"model_id": grader.model_id, "rows": rounded}
 
 
 def until_the_step(trainer, step=Trainer.train_step):
@@ -50,6 +59,20 @@ with patch.object(Trainer, "train_step", until_the_step), suppress(KeyboardInter
     ordfast.train.fit("images", "resumed", progress=False, **SETTINGS)
 shutil.rmtree("resumed.run/logs")
 
+screening = ["--split=train", "--rule=cuts", "--at-least=2", "--threshold=0.3"]
+command("calibrate", "ord2seq", "images", "--out=screener", *screening)
+small = [f"--set={name}={str(value).lower()}" for name, value in SETTINGS.items()]
+student = [*small, "--image-size=16", "--epochs=4", "--set=validation_share=0.5"]
+command("distil", "screener", "images/train", "--out=cascade", "--max-changed=0.1", *student)
+vit = {"backbone": "test_vit", "stage": 0, "trim": True, "epochs": 10, "learning_rate": 0.001}
+ordfast.train.fit("images", "vit", progress=False, **SETTINGS | vit)
+command("calibrate", "vit", "images", "--out=vit-calibrated", "--split=train")
+both = ["--out=transformer", "--max-changed=0.1", "--gpu"]
+command("quantize", "vit-calibrated", "images", *both, env=for_any_cpu)
+for pattern in ("vit*", "screener.run", "cascade.run", "transformer.run"):
+    for unwanted in Path().glob(pattern):
+        shutil.rmtree(unwanted)
+
 job = ["grade", "images/test", "--model=ord2seq", "--precision=fp32", "-o"]
 command(*job, "whole.parquet")
 Path("half.csv.job.json").mkdir()  # The job then fails at its last step, and leaves its state.
@@ -61,6 +84,10 @@ for extra in ("output", "job.new", "reading-*"):
     for file in segment.parent.glob(extra):
         file.unlink()
 
+Path("odd").mkdir()
+ImageOps.expand(disc(2, 300), (20, 5)).save("odd/framed.jpg")
+picture(0).save("odd/foreign.png")
+recorded["whole_rows"] = {name: whole_rows(name) for name in ("screener", "cascade", "transformer")}
 shutil.make_archive("images", "zip", "images")
 shutil.rmtree("images")
 lines = (f" {json.dumps(name)}: {json.dumps(value)}" for name, value in recorded.items())

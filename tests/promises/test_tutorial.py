@@ -1,0 +1,58 @@
+"""The tutorial's commands run in order, as they are written, on fewer leaves and a tiny network."""
+
+import json
+import re
+import runpy
+import shlex
+from itertools import pairwise
+from pathlib import Path
+
+import httpx
+from ordfast.train.recipe import PRESETS
+from support.builds import ROOT
+from support.commands import rows_of
+from support.manual import blocks
+from support.serving import served
+from support.tasks import TINY
+from typer.testing import CliRunner
+
+from ordfast.cli import app
+
+SHOWN = [
+    shlex.split(line)
+    for block in blocks("docs/tutorial.md", "console")
+    for line in re.findall(r"^\$ (.*)", block, re.MULTILINE)
+]
+
+
+def shown(*start):
+    [words] = [words for words in SHOWN if tuple(words[: len(start)]) == start]
+    return words[len(start) :]
+
+
+def test_every_step(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(PRESETS, "default", TINY | {"stage": 1})
+    [script] = shown("python")
+    runpy.run_path(ROOT / script)["draw"](100)
+    commands = [words[1:] for words in SHOWN if words[0] == "ordfast" and words[1] != "serve"]
+    steps = "train eval calibrate grade report explain distil quantize".split()
+    assert list(dict.fromkeys(words[0] for words in commands)) == steps
+    for words in commands:
+        done = CliRunner().invoke(app, words, catch_exceptions=False)
+        assert done.exit_code == (3 if words[0] == "grade" else 0), done.output
+        for flag, path in pairwise(words):
+            assert flag not in ("-o", "--out", "--report") or Path(path).exists()
+
+    rows = {row["id"]: row for row in rows_of(Path("grades.csv").read_text())}
+    assert len(rows) == 203
+    assert rows["archive/cut-off.jpg"]["error_code"] == "corrupt"
+    assert rows["archive/lens-cap.jpg"]["unfamiliar"] == "True"
+    _, image, url = shown("curl")
+    with served(*shown("ordfast", "serve")) as server:
+        url = url.replace("http://127.0.0.1:8000", server.url)
+        answer = httpx.post(url, content=Path(image[1:]).read_bytes(), trust_env=False, timeout=60)
+    printed = json.loads(
+        re.search(r"^{.*}$", "".join(blocks("docs/tutorial.md", "console")), re.M | re.S)[0]
+    )
+    assert answer.json()["rows"][0].keys() == printed["rows"][0].keys()

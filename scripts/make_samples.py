@@ -26,4 +26,4 @@ for place, row in enumerate(rows):
     sheet.paste(Image.open(row.id).crop((0, 0, 344, 344)).reduce(2), (180 * place + 4, 4))
     caption = f"{row.grade}\nconfidence {row.confidence:.2f}"
     ImageDraw.Draw(sheet).text((180 * place + 4, 180), caption, "black", font_size=15)
-sheet.save(SAMPLES.parent / "docs/samples.jpg", quality=85)
+sheet.save(SAMPLES.parent / "docs/pictures/samples.jpg", quality=85)

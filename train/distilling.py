@@ -18,6 +18,7 @@ from ordfast.meter import Meter
 from ordfast.model.folder import ModelFolder
 from ordfast.model.spec import ModelSpec
 from ordfast.nn import OrdinalModel
+from ordfast.rows.drift import drift_warning
 
 from .assessing.wording import cascade_lines
 from .data.labels import Dataset, problem
@@ -118,13 +119,21 @@ def _taught(
     if not examples:
         raise InputError("all of the images are in the test split, which is kept for `eval`")
     images = (example.image for example in meter.track(examples, "Asking the teacher"))
-    kept, targets, failed = [], {}, []
-    for example, row in zip(examples, teacher.predict(images, on_error="record"), strict=True):
+    rows = teacher.predict(images, on_error="record")
+    drift = drift_warning(sum(bool(row.unfamiliar) for row in rows), len(rows))
+    if drift:
+        say(f"Warning: for the teacher, {drift}")
+    kept, targets, failed, odd = [], {}, [], []
+    for example, row in zip(examples, rows, strict=True):
         if row.grade is None:
             failed.append(f"{example.path} ({row.error})")
+        elif row.unfamiliar and not (labelled or drift):
+            odd.append(example.path)  # An archive's stray picture would become a familiar one.
         else:
             kept.append(example if labelled else replace(example, grade=row.grade))
             targets[example.path] = np.array(row.probabilities, np.float32)
+    for text in problem("Left out, since they are unfamiliar to the teacher", odd, shown=3):
+        say(text)
     if not kept:
         raise InputError(f"the teacher can grade none of the images: {failed[0]}")
     for text in problem("left out, since the teacher can't grade them", failed):

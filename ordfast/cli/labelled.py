@@ -267,7 +267,7 @@ def images_of(context: typer.Context, model: spec.ModelSpec) -> tuple[Dataset, b
         dataset = read_unlabelled(Path(context.params["data"]), model.grades)
         if not dataset.examples:
             raise
-        say(f"Taking the images as unlabelled, since {error}")
+        say(f"Taking the images as unlabelled ({error})")
         return dataset, False
 
 

@@ -10,11 +10,13 @@ from unittest.mock import patch
 
 from ordfast.train.learning.loop import Trainer
 from PIL import ImageOps
+from support.calibrated import run
 from support.commands import ordfast as command
 from support.pictures import picture
 from support.tasks import TINY, disc, write_discs
 
 import ordfast
+from ordfast.jobs.output import Output
 
 SETTINGS = TINY | {"stage": 0, "width": 16, "ffn": 16, "epochs": 40}
 STEP = 156  # An epoch before the end, so that another CPU's rounding has no time to grow.
@@ -73,11 +75,13 @@ for pattern in ("vit*", "screener.run", "cascade.run", "transformer.run"):
     for unwanted in Path().glob(pattern):
         shutil.rmtree(unwanted)
 
+recorded["modified"] = 10**9  # A job notices a changed time, which a zip doesn't keep exactly.
+for image in Path("images/test").rglob("*.png"):
+    os.utime(image, (recorded["modified"],) * 2)
 job = ["grade", "images/test", "--model=ord2seq", "--precision=fp32", "-o"]
 command(*job, "whole.parquet")
-Path("half.csv.job.json").mkdir()  # The job then fails at its last step, and leaves its state.
-command(*job, "half.csv", status=1)
-Path("half.csv.job.json").rmdir()
+with patch.object(Output, "finish", side_effect=OSError), suppress(OSError):
+    run(*job, "half.csv")  # It fails at its last step, and leaves its state.
 segment = Path("half.csv.partial/rows-000000.jsonl")
 segment.write_bytes(b"".join(segment.read_bytes().splitlines(keepends=True)[:5])[:-20])
 for extra in ("output", "job.new", "reading-*"):

@@ -1,5 +1,6 @@
 """Each example runs as it is written, with a tiny default recipe and discs for knees."""
 
+import doctest
 import os
 import re
 import shlex
@@ -62,6 +63,12 @@ def test_the_readmes_python_prints_what_it_shows(workspace, capsys):
     [code] = blocks("README.md", "python")
     exec(code, {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"print.*  # (.*)", code)
+
+
+def test_the_python_pages_session_prints_what_it_shows(workspace):
+    [session] = blocks("docs/python.md", "pycon")
+    example = doctest.DocTestParser().get_doctest(session, {}, "python.md", None, 0)
+    assert tuple(doctest.DocTestRunner().run(example)) == (0, 4)
 
 
 def test_the_page_on_python(workspace):

@@ -11,7 +11,8 @@ import pytest
 from ordfast.train.assessing.passing_on import upper_bound
 from ordfast.train.exporting.cascading import parted
 from ordfast.train.exporting.folder_writing import write_files
-from support.calibrated import run
+from PIL import Image
+from support.calibrated import foreign_pictures, run
 from support.commands import rows_of
 from support.pictures import picture, write_folder
 from support.tasks import TINY_FLAGS, accuracy
@@ -45,6 +46,8 @@ def members(cascade):
 def distilled(tmp_path_factory, calibrated):
     root = tmp_path_factory.mktemp("distil")
     photos, flags = write_folder(root / "photos", 700), ["--set=validation_share=0.4", *STUDENT]
+    for number, stray in enumerate(foreign_pictures()):
+        Image.fromarray(stray).save(photos / f"stray-{number}.png")
     done = run("distil", calibrated, photos, "--out", root / "m", "--max-changed=0.1", *flags)
     return root / "m", done.stderr
 
@@ -62,6 +65,13 @@ def test_a_cascade_keeps_its_limit_on_new_images_and_passes_on_only_some(distill
     assert f"passes {stored.passed_on:.1%} on to the teacher" in said
     assert 0 < np.mean(grades(cascade) != grades(calibrated)) <= 0.1
     assert np.mean(grades(members(cascade)[1]) != grades(calibrated)) > 0.1
+
+
+def test_an_archives_strays_do_not_become_familiar(distilled):
+    cascade, said = distilled
+    assert "unfamiliar to the teacher" in said
+    assert "stray" not in cascade.with_suffix(".run").joinpath("splits.jsonl").read_text()
+    assert np.mean([row.unfamiliar for row in ordfast.predict(NEW, cascade)]) < 0.06
 
 
 def test_each_row_is_the_students_or_the_teachers_whatever_its_neighbours(cascade, calibrated):

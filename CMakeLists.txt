@@ -86,10 +86,10 @@ find_package(pybind11 CONFIG REQUIRED)
 pybind11_add_module(_native csrc/bindings/module.cpp csrc/bindings/encoder.cpp
                             csrc/bindings/images.cpp)
 # The bindings do no arithmetic, and pybind11's templates are much of the compile time. So they are
-# compiled once, as one file, and hardly optimised.
+# hardly optimised, and the CPU's are compiled as one file.
 target_compile_options(_native PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-O1>")
 set_target_properties(_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-set_source_files_properties(csrc/bindings/module.cpp csrc/bindings/encoder.cpp csrc/bindings/cuda.cpp
+set_source_files_properties(csrc/bindings/module.cpp csrc/bindings/encoder.cpp
                             csrc/bindings/images.cpp PROPERTIES UNITY_GROUP bindings)
 target_link_libraries(_native PRIVATE core)
 set(cuda_host_sources csrc/cuda/decoder.cpp csrc/cuda/packing.cpp csrc/cuda/runtime.cpp

@@ -40,6 +40,13 @@ def _private_cache(tmp_path_factory):
     os.environ["ORDFAST_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture
+def shared_traces(monkeypatch):
+    from support.traces import shared_export
+
+    monkeypatch.setattr("torch.onnx.export", shared_export)
+
+
 @pytest.fixture(scope="session")
 def data():
     if not os.environ.get("ORDFAST_TEST_DATA"):
@@ -69,11 +76,12 @@ def labelled(tmp_path_factory, model):
 
 @pytest.fixture(scope="session")
 def calibrated(tmp_path_factory, model, labelled):
-    """`model` with the default rule, and an operating point."""
+    """`model` with the median rule, and an operating point."""
     from support.calibrated import run
 
     out = tmp_path_factory.mktemp("models") / "calibrated"
-    run("calibrate", model, labelled, "--out", out, "--at-least=2", "--sensitivity=0.9")
+    screening = "--at-least=2", "--sensitivity=0.9"
+    run("calibrate", model, labelled, "--out", out, "--rule=median", *screening)
     return out
 
 

@@ -42,8 +42,9 @@ class Explanation:
 def explanation_of(spec: ModelSpec, row: Row, pixels: Pixels, logs: Floats) -> Explanation:
     """`logs` (1 + covers, n) are the log probabilities of the picture, then of each covered one."""
     assert row.grade_index is not None
-    at_most = np.exp(logs).cumsum(1)
-    moved = np.abs(at_most[1:] - at_most[0]).sum(1)  # The earth mover's distance.
+    shares = np.exp(logs)
+    at_most, above = shares.cumsum(1)[:, :-1], shares[:, ::-1].cumsum(1)[:, -2::-1]
+    moved = _changes(at_most, above).sum(1)  # The earth mover's distance.
     steps = []
     if spec.decoder:
         tree = Tree(spec.tree)
@@ -56,10 +57,17 @@ def _step(node: Node, row: Row, side: int, logs: Floats) -> Step:
     lower, higher = row.grades[node.first : node.middle], row.grades[node.middle : node.end]
     of_lower = np.logaddexp.reduce(logs[:, node.first : node.middle], 1)
     of_both = np.logaddexp.reduce(logs[:, node.first : node.end], 1)
+    of_higher = np.logaddexp.reduce(logs[:, node.middle : node.end], 1)
     shares = np.exp(of_lower - of_both)
     probabilities = float(shares[0]), 1 - float(shares[0])
-    heat = spread(np.abs(shares[1:] - shares[0]), side)
+    heat = spread(_changes(shares, np.exp(of_higher - of_both)), side)
     return Step(lower, higher, probabilities, lower if row.grade in lower else higher, heat)
+
+
+def _changes(shares: Floats, rests: Floats) -> Floats:
+    """From the first row. `rests` are 1 - `shares`: near 1, a sure model's changes round away."""
+    smaller = np.where(shares[0] < 0.5, shares, rests)
+    return np.abs(smaller[1:] - smaller[0])
 
 
 def named(grades: Sequence[str]) -> str:

@@ -15,6 +15,7 @@ from ..images import Pixels
 
 Heat = NDArray[np.float32]  # (H, W)
 
+_FAINTEST = 1e-20
 _ACROSS = 11  # Covers along a side, the first and the last centred on the edges.
 
 
@@ -31,7 +32,9 @@ def covered(pixels: Pixels) -> Iterator[Pixels]:
 
 def spread(changes: Floats, side: int) -> Heat:
     """Each pixel's share of what the covers over it changed, the nearest cover counting most."""
-    weights = _weights(side)
+    weights, largest = _weights(side), changes.max()
+    if 0 < largest < _FAINTEST:  # A very sure model's map must keep its shape in float32.
+        changes = changes / largest * _FAINTEST
     return (weights.T @ changes.reshape(_ACROSS, _ACROSS) @ weights).astype(np.float32)
 
 

@@ -45,7 +45,7 @@ def test_channels_and_bad_input(grader):
 
 
 @pytest.mark.parametrize("head", ["ord2seq", "softmax"])
-def test_the_peak_is_on_the_patch_that_sets_the_grade(tmp_path, head):
+def test_the_peak_is_on_the_patch_that_sets_the_grade(tmp_path, head, shared_traces):
     data, settings = write_patches(tmp_path / "data", 60, 48), TINY | {"image_size": 48}
     ordfast.train.fit(data, tmp_path / "m", progress=False, epochs=8, head=head, **settings)
     with ordfast.load(tmp_path / "m", device="cpu") as grader:

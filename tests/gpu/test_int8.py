@@ -25,7 +25,8 @@ def quantised(request, corn_model, tmp_path_factory):
     if request.param == "transformer":
         source = write_small_model(folder / "vit", backbone="test_vit")
     photos = write_folder(folder / "photos", 45)
-    run("quantize", source, photos, "--out", folder / "out", "--max-changed=0.2", "--gpu")
+    flags = "--max-changed=0.2", "--gpu", "--no-openvino"
+    run("quantize", source, photos, "--out", folder / "out", *flags)
     return ModelFolder(folder / "out")
 
 

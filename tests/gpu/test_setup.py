@@ -25,7 +25,7 @@ def install(tmp_path, monkeypatch):
     build = runpy.run_path(ROOT / "setup.py")["build"]
     script(
         tmp_path / "bin/cmake",
-        'case "$*" in --build*) ;; *NVCC=*/broken/*|*ARCHS=999*) exit 1;; '
+        'case "$*" in --build*) ;; *NVCC=/*/broken/bin/nvcc\\ -D*|*ARCHS=999*) exit 1;; '
         f'*) printf "%s\\n" "$@" > {tmp_path}/said;; esac',
     )
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))

@@ -28,7 +28,7 @@ SCRIPTS = [
 
 
 @pytest.fixture
-def workspace(tmp_path, monkeypatch):
+def workspace(tmp_path, monkeypatch, shared_traces):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SLURM_ARRAY_TASK_ID", "3")
     monkeypatch.setitem(PRESETS, "default", TINY | {"stage": 0, "epochs": 1})

@@ -1,10 +1,10 @@
 """What the second release added to the tables of `test_public.py`, under the same promise."""
 
 import pkgutil
+import re
 
 import pytest
 import test_public
-import typer
 from ordfast.train.recipe import PRESETS, Recipe
 from starlette.testclient import TestClient
 from support.calibrated import run
@@ -14,7 +14,6 @@ from test_public import COLUMNS, ENGINE, GRADING, LABELS
 
 import ordfast
 import ordfast.serve
-from ordfast.cli import app
 
 CALLS = {
     "Grader.submit": f"self image * {GRADING}",
@@ -41,7 +40,7 @@ FLAGS = {
 CHOICES = {
     ("grade", "backend"): "auto native openvino tensorrt torch",
     ("calibrate", "rule"): "walk likeliest median cuts",
-    ("eval", "by_subject"): "worst mean",
+    ("eval", "by-subject"): "worst mean",
     ("train", "subjects"): "auto dicom folders names none",
     ("train", "votes"): "median lowest highest",
 }
@@ -72,8 +71,8 @@ def test_flags(name, monkeypatch):
 
 @pytest.mark.parametrize(("name", "option"), CHOICES)
 def test_choices(name, option):
-    [found] = [p for p in typer.main.get_command(app).commands[name].params if p.name == option]
-    assert set(CHOICES[name, option].split()) <= set(map(str, found.type.choices))
+    listed = re.search(rf"--{option} \W(\w+(?:\|\w+)+)", run(name, "--help").stdout)[1]
+    assert set(CHOICES[name, option].split()) <= set(listed.split("|"))
 
 
 def test_attributes_settings_and_columns(calibrated, photos):

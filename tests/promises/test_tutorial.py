@@ -30,7 +30,7 @@ def shown(*start):
     return words[len(start) :]
 
 
-def test_every_step(tmp_path, monkeypatch):
+def test_every_step(tmp_path, monkeypatch, shared_traces):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(PRESETS, "default", TINY | {"stage": 1})
     [script] = shown("python")
@@ -39,6 +39,8 @@ def test_every_step(tmp_path, monkeypatch):
     steps = "train eval calibrate grade report explain distil quantize".split()
     assert list(dict.fromkeys(words[0] for words in commands)) == steps
     for words in commands:
+        if words[0] == "quantize":  # So small a network loses more to int8 than the real one.
+            words = [*words, "--max-changed=0.3", "--images=60"]
         done = CliRunner().invoke(app, words, catch_exceptions=False)
         assert done.exit_code == (3 if words[0] == "grade" else 0), done.output
         for flag, path in pairwise(words):

@@ -17,5 +17,5 @@ def disc_model(tmp_path_factory, discs):
 
 
 @pytest.fixture(autouse=True)
-def _in_a_new_folder(tmp_path, monkeypatch):
+def _in_a_new_folder(tmp_path, monkeypatch, shared_traces):
     monkeypatch.chdir(tmp_path)

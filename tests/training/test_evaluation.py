@@ -7,6 +7,7 @@ import pytest
 from ordfast.train.assessing.comparisons import SUITES
 from ordfast.train.recipe import make_recipe
 from support.browser import Shown
+from support.calibrated import run
 from support.commands import ordfast as command
 from support.commands import rows_of
 from support.tasks import TINY, TINY_FLAGS, write_discs
@@ -57,22 +58,23 @@ def test_a_protocol_resumes_and_prints_the_published_rows():
         "#flickr_photo_id\tcategory\tbeauty_scores\n" + "".join(rows)
     )
     train = ["train", "photos", "--out=runs", "--protocol=aesthetics", "--epochs=1", *TINY_FLAGS]
-    first = command(*train)
+    first = run(*train)
     runs = [json.loads(Path(f"runs/split-{k}.json").read_text())["scores"] for k in range(5)]
     shares = [100 * scores["accuracy"] for scores in runs]
     assert f"{np.mean(shares):.1f} ± {np.std(shares, ddof=1):.1f}" in first.stdout
     assert all(text in first.stdout for text in ("urban", "published: Ord2Seq, PVT", "74.43"))
 
-    assert "--resume" in command(*train, status=1).stderr
+    with pytest.raises(ordfast.InputError, match="--resume"):
+        run(*train)
     shutil.rmtree("runs/split-3")
     Path("runs/split-3.json").unlink()
-    resumed = command(*train, "--resume")
+    resumed = run(*train, "--resume")
     assert (resumed.stdout, resumed.stderr.count("Wrote ")) == (first.stdout, 1)
 
 
 def test_compare_holds_out_one_test_split_for_all_methods(discs):
     flags = ["--suite=ord2seq-ablation", "--only=one-pass,ord2seq", "--epochs=1", *TINY_FLAGS]
-    table = command("compare", discs / "train", "--out=runs", *flags).stdout.splitlines()
+    table = run("compare", discs / "train", "--out=runs", *flags).stdout.splitlines()
     assert "recall % of 3" in table[0]
     assert [line.split()[1] for line in table[2:]] == ["one-pass", "ord2seq"]
     assert len({file.read_text() for file in Path("runs").glob("*.run/splits.jsonl")}) == 1

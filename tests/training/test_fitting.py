@@ -15,7 +15,7 @@ from ordfast.train.data.batches import Batches
 from ordfast.train.learning import loop
 from ordfast.train.recipe import PRESETS, make_recipe
 from PIL import Image
-from support.commands import ordfast as command
+from support.calibrated import run
 from support.tasks import TINY_FLAGS, accuracy, fit
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -92,7 +92,7 @@ def test_the_command_reads_a_table_and_says_what_it_left_out(discs):
     Path("l.csv").write_text("scan;grade\ngone;mild\n" + "".join(rows))
     Path("recipe.toml").write_text("epochs = 1\nfit = 'crop'\n")
     flags = "--labels l.csv --image-column scan --config recipe.toml --fit pad --tree [0,[1,[2,3]]]"
-    done = command(
+    done = run(
         "train", "images", "--out=m", "--grades", ",".join(words), *flags.split(), *TINY_FLAGS
     )
     for text in ("image is missing (1): gone", f"can't be read (1): {images[0]}", "Epoch 1 of 1"):

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 import pytest
 from ordfast.train.exporting.quantisation import Wishes, quantize
-from support.calibrated import foreign_pictures
+from support.calibrated import foreign_pictures, run
 from support.commands import ordfast as command
 from support.commands import python
 from support.pictures import picture, write_folder
@@ -20,6 +20,7 @@ from ordfast.engine.encoders.openvino import int8_weight_bits
 from ordfast.meter import Meter
 from ordfast.model.folder import INT8_WEIGHTS, ModelFolder
 
+STORED = Path(__file__).parents[1] / "promises/stored/2"
 PICTURES = [picture(seed) for seed in range(500, 600)]
 
 
@@ -43,8 +44,19 @@ def test_the_new_folder_runs_in_int8_and_still_in_floating_point(quantised, cali
     assert changed <= 0.2
     assert f"changes {changed:.1%} of the grades of 100 images" in done.stdout
     assert "left out photos/bad.png" in done.stderr
-    ours = {"Model", "Warning:", "Calibrating", "A", "int8", "Checking", "Wrote"}
-    assert {line.partition(" ")[0] for line in done.stderr.splitlines()} <= ours
+    ours = {
+        "Model",
+        "Warning:",
+        "Taking",
+        "Calibrating",
+        "Choosing",
+        "A",
+        "int8",
+        "Timing",
+        "Wrote",
+    }
+    lines = [line for line in done.stderr.splitlines() if not line.endswith((" left", " so far"))]
+    assert {line.partition(" ")[0] for line in lines} <= ours
     want = ordfast.predict(PICTURES, calibrated, device="cpu", precision="fp32")
     with ordfast.load(folder, device="cpu") as fast:
         rows = fast.predict(PICTURES)
@@ -98,7 +110,8 @@ def test_the_probe_checks_both_builds_of_the_encoder(quantised, precision, fault
             probe.check(grader.engine, ModelFolder(quantised[0]))
 
 
-def test_a_limit_that_cannot_be_kept_writes_nothing(model):
+def test_a_limit_that_cannot_be_kept_writes_nothing():
+    model = STORED / "ord2seq"  # It has few layers to try.
     write_folder(Path("photos"), 30)
     with ordfast.load(model, device="cpu", precision="fp32") as exact:
         pixels = [exact.preprocess(path) for path in sorted(Path("photos").iterdir())]
@@ -111,5 +124,5 @@ def test_labels_give_accuracies_and_too_few_images_are_refused(discs, corn_model
     flags = ["--out", "model", "--max-changed", "1"]
     assert "needs 20" in command("quantize", corn_model, discs / "val/0", *flags, status=1).stderr
     assert not Path("model").exists()
-    done = command("quantize", corn_model, discs, *flags)
+    done = run("quantize", corn_model, discs, *flags, "--images=30")
     assert done.stdout.splitlines()[-1].rstrip(" |").endswith("%")

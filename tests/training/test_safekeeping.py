@@ -10,12 +10,15 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from ordfast.train import fitting
 from ordfast.train.data.labels import read_labels, recorded
 from ordfast.train.exporting.claims import drop_stale_claims
 from ordfast.train.learning import loop
+from ordfast.train.recipe import make_recipe
+from support import traces
 from support.namespaces import overlay, with_mounts
 from support.pictures import picture
 from support.tasks import TINY
@@ -104,6 +107,7 @@ def test_a_backbone_that_cannot_be_exported_is_refused_before_the_first_step(
 
     monkeypatch.setattr("ordfast.nn.encoder.AdaptiveEncoder.forward", branching)
     monkeypatch.setattr(loop.Trainer, "train_step", lambda _: pytest.fail("it began to train"))
+    monkeypatch.setattr("ordfast.train.exporting.export._exportable", set())
     with pytest.raises(ordfast.ModelError, match="test_resnet can't be exported to ONNX"):
         fit(discs, overwrite=True)
     assert snapshot("model", "model.run") == trained
@@ -205,3 +209,17 @@ def test_each_kind_of_change_drops_what_it_makes_untrue(change, temperature, sco
         drop_stale_claims(model)
     assert (model.head.temperature, list(model.scores)) == (temperature, scores)
     assert len(warned) == (0 if scores == ["val"] else 1)
+
+
+def test_a_shared_trace_gives_the_graph_that_a_fresh_one_does(monkeypatch):
+    first, second = (make_recipe(QUICK).new_model("012", False) for _ in range(2))
+    ordfast.train.export(first, "first")
+    shared = ordfast.train.export(second, "shared")
+    monkeypatch.setattr("torch.onnx.export", traces._export)
+    fresh = ordfast.train.export(second, "fresh")
+
+    def layers_and_weights(folder):
+        graph = onnx.load(Path(folder, "encoder.onnx")).graph
+        return [n.op_type for n in graph.node], sorted(w.raw_data for w in graph.initializer)
+
+    assert layers_and_weights(shared) == layers_and_weights(fresh) != layers_and_weights("first")

@@ -1,6 +1,7 @@
 """What each step of a training changes, and how much."""
 
 import re
+import time
 from pathlib import Path
 
 import numpy as np
@@ -143,15 +144,21 @@ def test_only_cigs_main_images_move_the_batch_statistics(routing):
 
 def test_a_log_file_gets_the_step_and_the_time_left(discs, monkeypatch):
     monkeypatch.setattr(meter, "SECONDS_BETWEEN_LINES", 0.005)
-    said = run("train", discs, "--out=m", "--epochs=2", *TINY_FLAGS).stderr
+    said = run("train", discs, "--out=m", "--epochs=2", "--set=stage=0", *TINY_FLAGS).stderr
     assert re.search(r"^Training step: \d+ of 14, loss [\d.]+, 0:\d\d:\d\d left$", said, re.M)
     assert re.search(r"^Writing the model: 0:\d\d:\d\d so far$", said, re.M)
-    monkeypatch.setattr(meter, "SECONDS_BETWEEN_LINES", 0.0005)
+    advance = meter.Stage.advance
+
+    def slowly(stage, steps=1):
+        time.sleep(0.002)
+        advance(stage, steps)
+
+    monkeypatch.setattr(meter.Stage, "advance", slowly)
     for arguments in (
         ["eval", discs, "--model=m", "--split=all"],
-        ["quantize", "m", discs, "--out=q", "--max-changed=1"],
+        ["quantize", "m", discs, "--out=q", "--max-changed=1", "--images=60"],
     ):
-        assert re.search(r"^\w[\w ]+: \d+ of \d+, 0:\d\d:\d\d left$", run(*arguments).stderr, re.M)
+        assert re.search(r"^Grading.*: \d+ of \d+, 0:\d\d:\d\d left$", run(*arguments).stderr, re.M)
 
 
 def test_the_time_left_allows_for_dearer_steps_and_for_a_resume(monkeypatch):

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from support.pictures import picture, png
 from support.tasks import TINY
 
 import ordfast
+from ordfast.explaining.explanation import explanation_of
 
 
 def test_the_steps_lead_to_the_grade_and_multiply_to_its_confidence(calibrated):
@@ -46,10 +48,10 @@ def test_channels_and_bad_input(grader):
 
 @pytest.mark.parametrize("head", ["ord2seq", "softmax"])
 def test_the_peak_is_on_the_patch_that_sets_the_grade(tmp_path, head, shared_traces):
-    data, settings = write_patches(tmp_path / "data", 60, 48), TINY | {"image_size": 48}
+    data, settings = write_patches(tmp_path / "data", 48, 48), TINY | {"image_size": 48}
     ordfast.train.fit(data, tmp_path / "m", progress=False, epochs=8, head=head, **settings)
     with ordfast.load(tmp_path / "m", device="cpu") as grader:
-        cases = [patch_picture(seed % 3, 1000 + seed, 48) for seed in range(20)]
+        cases = [patch_picture(1 + seed % 3, 1000 + seed, 48) for seed in range(20)]
         hits = [patch.flat[grader.explain(pixels).heat.argmax()] for pixels, patch in cases]
     assert sum(hits) >= 18
 
@@ -87,3 +89,11 @@ def test_embed_is_the_mean_of_the_encoders_tokens(request, photos, name):
         want = ordfast.nn.load(folder).encoder(torch.from_numpy(pixels)).mean(1).numpy()
     assert got.dtype == np.float32 and np.isnan(got[5]).all()
     np.testing.assert_allclose(got[sound], want[sound], atol=1e-4)
+
+
+@pytest.mark.parametrize("grade", [0, 4])
+def test_a_very_sure_models_map_is_not_rounded_away(grader, grade):
+    pixels, logs = grader.preprocess(png()), np.full((122, 5), -400.0)
+    logs[:, grade], logs[1, 2] = 0, -300  # Only the first cover matters, and hardly.
+    row = replace(grader.predict(png())[0], grade=str(grade), grade_index=grade)
+    assert explanation_of(grader.spec, row, pixels, logs).heat[0, 0] > 0

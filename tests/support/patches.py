@@ -1,9 +1,12 @@
-"""Pictures whose grade is set by one patch, which may be anywhere: the redder, the higher."""
+"""Pictures whose grade is set by one patch, which may be anywhere: the redder, the higher.
+
+Grade 0 has no patch. Or a model could take one colour for the default, and never look at it.
+"""
 
 import numpy as np
 from PIL import Image
 
-COLOURS = [(40, 70, 230), (150, 220, 60), (240, 50, 40)]
+COLOURS = [None, (40, 70, 230), (150, 220, 60), (240, 50, 40)]
 
 
 def patch_picture(grade, seed, size):
@@ -14,7 +17,8 @@ def patch_picture(grade, seed, size):
     top, left = generator.integers(0, size - side + 1, 2)
     patch = np.zeros((size, size), bool)
     patch[top : top + side, left : left + side] = True
-    pixels[patch] = COLOURS[grade]
+    if grade:
+        pixels[patch] = COLOURS[grade]
     return pixels, patch
 
 

@@ -49,7 +49,7 @@ def test_every_step(tmp_path, monkeypatch, shared_traces):
     rows = {row["id"]: row for row in rows_of(Path("grades.csv").read_text())}
     assert len(rows) == 203
     assert rows["archive/cut-off.jpg"]["error_code"] == "corrupt"
-    assert rows["archive/lens-cap.jpg"]["unfamiliar"] == "True"
+    assert rows["archive/lens-cap.jpg"]["unfamiliar"] == "true"
     _, image, url = shown("curl")
     with served(*shown("ordfast", "serve")) as server:
         url = url.replace("http://127.0.0.1:8000", server.url)

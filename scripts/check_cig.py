@@ -12,11 +12,10 @@ import sys
 
 import numpy as np
 import torch
+from ordfast.train.learning.cig.losses import structural_loss
 from PIL import Image
 from pytorch_msssim import ssim
 from torch import Tensor
-
-from ordfast.train.learning.cig.losses import structural_loss
 
 
 def rows_of(sheet: str) -> Tensor:

@@ -34,7 +34,6 @@ FIRST_RELEASE: dict[str, Any] = {
     "white_level": "each",
     "warp_share": 1.0,
     "loss": "own",
-    "grow": False,
     "freeze": 0.0,
     "images": 70_000,
     "layer_decay": 1.0,
@@ -91,7 +90,6 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     jitter: Share = 0.15
     balance: Share = 0.0
     correct_prior: bool = False
-    grow: bool = True
 
     loss: Literal["own", "log", "rps", "log+rps"] = "own"
     epochs: Count | None = None
@@ -235,7 +233,6 @@ _PAPER = {
     "averaging": 0.0,
     "batch_size": 32,
     "loss": "own",
-    "grow": False,
     "freeze": 0.0,
     "images": 70_000,
     "learning_rate": 1e-4,

@@ -129,7 +129,5 @@ class Stages:
         heading = f"Epoch {epoch} of {trainer.epochs}"
         if trainer.step <= trainer.head_steps:
             heading += " (the head alone)"
-        elif trainer.last_side < self.recipe.image_size:
-            heading += f" (at {trainer.last_side} pixels)"
         self.console.print(f"{heading}, validation: {shown}")
         return {f"val/{name}": value for name, value in scores.items()}

@@ -20,7 +20,7 @@ _HARMLESS = "num_classes global_pool in_chans img_size dynamic_img_size drop_pat
 _ABOUT_THE_IMAGES = ("flip", "shift", "rotate", "zoom", "jitter")
 _ABOUT_THE_LOSS = ("loss", "balance", "correct_prior", "dropout")
 # Short and slow, so that the model keeps what it knows.
-_CARRYING_ON = {"images": 3000, "head_learning_rate": 3e-5, "grow": False, "head_epochs": 0}
+_CARRYING_ON = {"images": 3000, "head_learning_rate": 3e-5, "head_epochs": 0}
 
 
 class _Normalisation(msgspec.Struct):

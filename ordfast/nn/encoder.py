@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate
 
 from ..errors import InputError, one_line, require
 from ..model.spec import DecoderSpec, EncoderSpec
@@ -69,18 +67,7 @@ class AdaptiveEncoder(nn.Module):
     def memory(self, features: Tensor) -> Tensor:
         if self.projection is None:
             return features
-        positions = self._positions(features.shape[1])
-        return self.norm(self.transformer(self.projection(features) + positions))
-
-    def _positions(self, tokens: int) -> Tensor:
-        """The position embedding. Training on smaller images resizes its square of patches."""
-        if tokens == self.spec.tokens:
-            return self.position_embedding
-        side = math.isqrt(self.spec.tokens)
-        prefix, patches = self.position_embedding.tensor_split([-side * side])
-        square = patches.T.unflatten(1, (side, side))[None]
-        smaller = interpolate(square, math.isqrt(tokens - len(prefix)), mode="bilinear")
-        return torch.cat([prefix, smaller[0].flatten(1).T])
+        return self.norm(self.transformer(self.projection(features) + self.position_embedding))
 
     def _tokens(self, images: Tensor) -> Tensor:
         if self.stage is None:

@@ -44,7 +44,7 @@ CHOICES = {
     ("train", "subjects"): "auto dicom folders names none",
     ("train", "votes"): "median lowest highest",
 }
-SETTINGS = """weights init trim srgb black_level white_level warp_share correct_prior grow loss
+SETTINGS = """weights init trim srgb black_level white_level warp_share correct_prior loss
 images layer_decay head_epochs freeze rule"""
 ADDED_COLUMNS = "at_least flagged grade_low grade_high unfamiliar".split()
 MODEL = "/v2/models/{model}"

@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 import torch
 from ordfast.train.data.augment import augment
-from ordfast.train.learning import growing, loop
+from ordfast.train.learning import loop
 from ordfast.train.learning.cig import Cig
-from ordfast.train.learning.growing import any_size, grown_side
 from ordfast.train.learning.layers import is_delicate, parameter_groups
 from ordfast.train.learning.objective import Objective
 from ordfast.train.recipe import make_recipe
@@ -39,12 +38,7 @@ def test_the_rate_suits_the_backbone_unless_it_is_set(backbone, rate):
 @pytest.mark.parametrize("preset", ["paper-vgg", "paper-pvt", "cig-vgg", "cig-pvt"])
 def test_a_papers_preset_trains_as_published(preset):
     recipe = make_recipe({"preset": preset}).settled(delicate=True)
-    assert (recipe.rates, recipe.loss, recipe.grow, recipe.freeze) == (
-        (1e-4, 1, 0),
-        "own",
-        False,
-        0,
-    )
+    assert (recipe.rates, recipe.loss, recipe.freeze) == ((1e-4, 1, 0), "own", 0)
 
 
 def test_each_layer_learns_more_slowly_than_the_one_above():
@@ -89,30 +83,6 @@ def test_a_frozen_backbone_runs_once_for_each_view_however_many_epochs(discs, mo
     assert sum(seen) == views + calibration + probe
     assert accuracy(model) >= 0.7
     assert not list(Path("model.run").glob("features*"))
-
-
-@pytest.mark.parametrize(
-    ("backbone", "sides"),
-    [
-        ("test_resnet", [128, 192, 224]),
-        ("test_vit", [112, 176, 224]),
-        ("test_convnext", [128, 192, 224]),
-    ],
-)
-def test_images_grow_and_the_model_takes_each_size(backbone, sides):
-    encoder = built(backbone=backbone, image_size=224)[1].encoder.eval()
-    assert [grown_side(share, encoder, 224) for share in (0.4, 0.6, 0.8)] == sides
-    pixels = 255 * torch.rand(2, 224, 224, 3)
-    before = encoder(pixels)
-    with any_size(encoder.backbone):
-        assert encoder(pixels[:, : sides[0], : sides[0]]).shape[1] < before.shape[1]
-        torch.testing.assert_close(encoder(pixels), before)
-    assert torch.equal(encoder(pixels), before)
-
-
-def test_a_model_that_grew_grades_at_its_full_size(discs, monkeypatch):
-    monkeypatch.setattr(growing, "_SMALLEST_SIDE", 16)
-    assert accuracy(fit(discs, stage=2, epochs=12)) >= 0.9
 
 
 @pytest.mark.parametrize("loss", ["log", "rps", "log+rps"])

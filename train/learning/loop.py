@@ -33,13 +33,12 @@ from ..data.pixels import PixelCache
 from ..recipe import Recipe
 from .cig import ReferenceSampler
 from .features import FeatureCache
-from .growing import any_size, grown_side, shrunk
 from .layers import batch_norms
 from .objective import Objective
 from .precision import fast_dtype, plain_attention
 
 _SHEETS, _IMAGES_A_SHEET = 10, 8
-_COST_OF_THE_HEAD, _FIXED_COST = 0.08, 0.2
+_COST_OF_THE_HEAD = 0.07
 
 
 class Trainer:
@@ -100,26 +99,9 @@ class Trainer:
         self._accelerator.wait_for_everyone()
         self._features = cache
 
-    def side_at(self, step: int) -> int:
-        """Of the images of a step that trains the backbone. CIG's generator has only one size."""
-        recipe = self._recipe
-        if not recipe.grow or recipe.cig:
-            return recipe.image_size
-        progress = (step + 1 - self.head_steps) / (self.steps - self.head_steps)
-        return grown_side(progress, self.model.encoder, recipe.image_size)
-
-    @property
-    def last_side(self) -> int:
-        """Of the images of the step that was just taken."""
-        if self.step <= self.head_steps:
-            return self._recipe.image_size
-        return self.side_at(self.step - 1)
-
     def cost_of(self, step: int) -> float:
-        """Roughly, where the backbone's work on images of the full size is 1."""
-        if step < self.head_steps:
-            return _COST_OF_THE_HEAD
-        return _FIXED_COST + (self.side_at(step) / self._recipe.image_size) ** 2
+        """Roughly, where a step that trains the backbone is 1."""
+        return _COST_OF_THE_HEAD if step < self.head_steps else 1.0
 
     def train_step(self) -> dict[str, float]:
         """One batch. Returns its `loss`, and with CIG the terms of that."""
@@ -166,7 +148,7 @@ class Trainer:
         if self._features and self.step < self.head_steps:
             return [self._tensor(self._features.varied(indices, generator)), targets]
         pixels = augment(self._tensor(self._cache.cropped(indices, generator)), recipe)
-        return [shrunk(pixels, self.side_at(self.step)), targets]
+        return [pixels, targets]
 
     def _descend(self, optimiser: torch.optim.Optimizer) -> None:
         first, end = 0, self.head_steps  # Those have a cycle of their own.
@@ -198,9 +180,7 @@ class Trainer:
                 if self._features and self.step <= self.head_steps and not exact:
                     memory = model.encoder.memory(self._tensor(self._features.plain(batch)))
                 else:
-                    pixels = self._tensor(self._cache.centred(batch)).float()
-                    with any_size(model.encoder.backbone):
-                        memory = model.encoder(shrunk(pixels, self.last_side))
+                    memory = model.encoder(self._tensor(self._cache.centred(batch)).float())
             decoded = model.head.decode(memory.float())
             answers = decoded.grade, decoded.margins, memory.float().mean(1)
             parts.append((batch, *(answer.cpu().numpy() for answer in answers)))
@@ -211,10 +191,7 @@ class Trainer:
         return Observations(self._grades[indices], walk, margins, pooled, subjects)
 
     def validate(self) -> dict[str, Any]:
-        """Fit the temperature and score the validation images, at the size that is being learned.
-
-        The lowest log loss at the full size is kept.
-        """
+        """Fit the temperature and score the validation images. The lowest log loss is kept."""
         model = self._averaged.eval()
         if self._accelerator.num_processes > 1:  # Each has its own batch statistics by now.
             for buffer in model.encoder.buffers():
@@ -224,8 +201,7 @@ class Trainer:
         probabilities = np.exp(log_probabilities(seen.margins, model.spec, temperature))
         found = Outcomes(seen.truth, seen.walk, probabilities).scores()
         scores = {name: value for name, value in found.items() if value is not None}
-        is_lowest = not self.best or scores["log_loss"] < self.best["scores"]["log_loss"]
-        if is_lowest and self.last_side == self._recipe.image_size:
+        if not self.best or scores["log_loss"] < self.best["scores"]["log_loss"]:
             self.best = {
                 "epoch": self.step // self.steps_per_epoch,
                 "scores": scores,
@@ -258,8 +234,6 @@ class Trainer:
         backbone = self.model.encoder.backbone
         with ExitStack() as stack:
             stack.enter_context(self._autocast())
-            if self._recipe.grow:
-                stack.enter_context(any_size(backbone))
             if self._device.type == "cpu" and self._dtype is not None:
                 stack.enter_context(plain_attention(backbone))
             yield

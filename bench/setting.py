@@ -21,13 +21,15 @@ from ordfast.model.folder import ModelFolder
 from .installed import COMMAND, Installed, Worker, digest
 
 OURS = Installed("ordfast", sys.executable)
+# Untrained, its grades are all about as likely, and any runtime's int8 would change many.
+TINY = dict(backbone="test_resnet", image_size=48, width=32, heads=4, ffn=48, steps=100)
 # Each is a preset, and settings over it.
 MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     "paper-pvt": ("paper-pvt", {}),
     "paper-vgg": ("paper-vgg", {}),
     "default": ("default", {}),
     "dinov2-small": ("default", {"backbone": "vit_small_patch14_dinov2"}),
-    "tiny": ("default", dict(backbone="test_resnet", image_size=48, width=32, heads=4, ffn=48)),
+    "tiny": ("default", TINY),
 }
 
 
@@ -69,7 +71,7 @@ class Setting:
         return not any(word.lower() in rival.lower() for word in self.left_out)
 
     def model(self, name: str, grades: int = 8) -> Path:
-        """With random weights. The rival writes it, since it may not open a newer format."""
+        """The rival writes it, since it may not open a newer format."""
         if name == "own" and self.own_model:
             return self.own_model
         name, writer = "tiny" if self.smoke else name, self.rival or OURS
@@ -100,9 +102,8 @@ class Setting:
                 f"--threads={self.threads}",
             ]
             if installed.python == OURS.python:
-                options.append(
-                    "--no-openvino"
-                )  # A transformer's is never timed, and takes minutes.
+                # A transformer's is never timed, and takes minutes.
+                options.append("--no-openvino")
             installed.run(COMMAND, "quantize", model, photos, *options)
         return folder
 
@@ -122,7 +123,7 @@ class Setting:
         """At most 128. Without a folder of them, they are generated."""
         if self.own_photos:
             return images_under(self.own_photos)[:128]
-        paths = [self.work / f"photos/{seed}.jpg" for seed in range(32 if self.smoke else 128)]
+        paths = [self.work / f"photos/{seed}.jpg" for seed in range(48 if self.smoke else 128)]
         paths[0].parent.mkdir(parents=True, exist_ok=True)
         for seed, path in enumerate(paths):
             if not path.exists():

@@ -56,8 +56,21 @@ def write_small_model(folder, **options):
     return ordfast.train.export(small_model(**options), folder)
 
 
-def write_preset(folder, preset, grades=8, **settings):
-    """A preset at its real size with random weights, which is all that speed depends on."""
+def memorise(model, grades, steps):
+    """Teach the model a grade for each of the first 32 pictures, so that none is near a tie."""
+    import torch
+
+    size = model.preprocessing.size
+    pixels = torch.from_numpy(np.stack([picture(seed, (size, size)) for seed in range(32)]))
+    optimiser = torch.optim.Adam(model.parameters(), lr=0.003)
+    for _ in range(steps):
+        optimiser.zero_grad()
+        model.loss(pixels, torch.arange(32) % grades).backward()
+        optimiser.step()
+
+
+def write_preset(folder, preset, grades=8, steps=0, **settings):
+    """A preset at its real size, with random weights or after `steps` of `memorise`."""
     import ordfast.train
     import torch
     from ordfast.train.recipe import make_recipe
@@ -76,4 +89,5 @@ def write_preset(folder, preset, grades=8, **settings):
             if isinstance(module, torch.nn.BatchNorm2d):
                 module.momentum = 1.0
         model.encoder(pixels)  # Gives the batch norms their statistics.
-    return ordfast.train.export(model.eval(), folder)
+    memorise(model.eval(), grades, steps)
+    return ordfast.train.export(model, folder)

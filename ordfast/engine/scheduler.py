@@ -31,6 +31,8 @@ _CLOSED = "this Grader has been closed"
 Step = Callable[[], None]
 
 _open: weakref.WeakSet[Scheduler] = weakref.WeakSet()
+# A worker outlives the scheduler of a Grader that was dropped, while it frees the engine.
+_all_workers: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 
 
 class Scheduler:
@@ -54,6 +56,7 @@ class Scheduler:
         _open.add(self)
         for worker in self._workers:
             worker.start()
+            _all_workers.add(worker)
 
     @property
     def engine(self) -> Engine:
@@ -220,3 +223,6 @@ def _close_all() -> None:
     """Python can't end safely while a thread of ours is inside a native library."""
     for scheduler in list(_open):
         scheduler.close()
+    if not was_forked():
+        for worker in list(_all_workers):
+            worker.join()

@@ -168,3 +168,21 @@ def test_a_grader_that_is_dropped_answers_what_it_was_given_and_ends_its_threads
         worker.join(60)
     assert workers
     assert not any(worker.is_alive() for worker in workers)
+
+
+def test_python_waits_at_exit_for_a_dropped_graders_engine_to_be_freed():
+    done = python("""
+import threading, time, weakref, ordfast
+freeing = threading.Event()
+
+def slowly():
+    freeing.set()
+    time.sleep(1)
+    print("freed", flush=True)
+
+grader = ordfast.load(threads=1)
+weakref.finalize(grader.engine, slowly).atexit = False
+del grader
+assert freeing.wait(60)
+""")
+    assert done.stdout == "freed\n"

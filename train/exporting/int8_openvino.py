@@ -7,6 +7,7 @@ import math
 import tempfile
 from collections.abc import Iterable
 from contextlib import redirect_stdout
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +56,7 @@ def openvino_int8(trial: Trial, max_changed: float) -> Int8Encoder | None:
 def _calibrated(trial: Trial, max_changed: float) -> Any:
     """NNCF ranks the layers by how far they move the encoder's output, and reverts the worst."""
     nncf, head = import_nncf(), trial.exact.engine.head
+    ranges = import_module("nncf.quantization.range_estimator").RangeEstimatorParametersSet
     calibration, check = trial.calibration, trial.check
 
     def agreement(compiled: Any, indices: Iterable[int]) -> tuple[float, list[list[Any]]]:
@@ -85,6 +87,8 @@ def _calibrated(trial: Trial, max_changed: float) -> Any:
             else nncf.OverflowFix.DISABLE,
             # NNCF's 0.95 moves so much of the activations' range into the weights that they suffer.
             smooth_quant_alphas=nncf.AdvancedSmoothQuantParameters(matmul=0.5),
+            # NNCF would take the mean of each image's extremes, which clips every stronger image.
+            activations_range_estimator_params=None if attends else ranges.MINMAX,
         ),
         advanced_accuracy_restorer_parameters=nncf.AdvancedAccuracyRestorerParameters(
             ranking_subset_size=_MOST_TO_RANK, num_ranking_workers=1

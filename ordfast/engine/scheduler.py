@@ -221,8 +221,9 @@ class Scheduler:
 @atexit.register
 def _close_all() -> None:
     """Python can't end safely while a thread of ours is inside a native library."""
+    workers = list(_all_workers)  # First, so that none is waited for that wasn't told to stop.
     for scheduler in list(_open):
-        scheduler.close()
+        scheduler.stop()
     if not was_forked():
-        for worker in list(_all_workers):
+        for worker in workers:
             worker.join()

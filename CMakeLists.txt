@@ -24,12 +24,13 @@ if(ORDFAST_SANITIZE)
 endif()
 
 add_library(core STATIC csrc/common/tree.cpp csrc/common/weights.cpp csrc/cpu/buffer.cpp
-                        csrc/cpu/decoder.cpp csrc/cpu/dispatch.cpp csrc/cpu/linear.cpp
-                        csrc/cpu/pass.cpp csrc/cpu/team.cpp)
-target_sources(core PRIVATE csrc/cpu/encoder/attention.cpp csrc/cpu/encoder/block.cpp
-                            csrc/cpu/encoder/embedding.cpp csrc/cpu/encoder/encoder.cpp
-                            csrc/cpu/encoder/feed_forward.cpp)
-target_sources(core PRIVATE csrc/images/resize.cpp)
+                        csrc/cpu/dispatch.cpp csrc/cpu/linear.cpp csrc/cpu/team.cpp
+                        csrc/cpu/decoder/decoder.cpp csrc/cpu/decoder/pass.cpp)
+foreach(part attention block convolution embedding encoder feed_forward pooling stem winograd)
+  target_sources(core PRIVATE csrc/cpu/encoder/${part}.cpp)
+endforeach()
+target_sources(core PRIVATE csrc/images/png.cpp csrc/images/resize.cpp csrc/images/samples.cpp
+                            csrc/images/survey.cpp)
 target_link_libraries(core PUBLIC Threads::Threads)
 
 if(ORDFAST_NATIVE)
@@ -37,10 +38,11 @@ if(ORDFAST_NATIVE)
                   OUTPUT_VARIABLE host_macros ERROR_QUIET)
 endif()
 
-# What follows `bf16` is the compiler's flags. Each has a macro: -mavx2 defines __AVX2__.
-function(add_instruction_set name bits vnni bf16)
+# What follows `amx` is the compiler's flags. Each has a macro: -mavx2 defines __AVX2__.
+function(add_instruction_set name bits vnni bf16 amx)
   foreach(flag ${ARGN})
     string(REGEX REPLACE "^-m(.*)" "__\\1__" macro ${flag})
+    string(REPLACE "-" "_" macro ${macro})
     string(TOUPPER ${macro} macro)
     if(ORDFAST_PORTABLE OR (host_macros AND NOT host_macros MATCHES ${macro}))
       return()
@@ -48,7 +50,7 @@ function(add_instruction_set name bits vnni bf16)
   endforeach()
   add_library(${name} OBJECT csrc/cpu/kernels/table.cpp)
   target_compile_definitions(${name} PRIVATE ORDFAST_ISA=${name} ORDFAST_BITS=${bits}
-                                             ORDFAST_VNNI=${vnni} ORDFAST_BF16=${bf16})
+                                             ORDFAST_VNNI=${vnni} ORDFAST_BF16=${bf16} ORDFAST_AMX=${amx})
   target_compile_options(${name} PRIVATE -ffp-contract=fast -fno-math-errno)
   if(ORDFAST_SANITIZE AND (vnni OR bits EQUAL 512))
     # The tests' model of the intrinsics, in plain C++, stands in for those that a CPU may lack.
@@ -62,17 +64,21 @@ function(add_instruction_set name bits vnni bf16)
   set_property(SOURCE csrc/cpu/dispatch.cpp APPEND PROPERTY COMPILE_DEFINITIONS ORDFAST_${capitals})
 endfunction()
 
-add_instruction_set(portable 128 0 0)
+add_instruction_set(portable 128 0 0 0)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx512 -mavx2 -mfma -mavx512f -mavx512bw -mavx512vl)
-  add_instruction_set(avx2 256 0 0 -mavx2 -mfma)
-  add_instruction_set(avx512 512 0 0 ${avx512})
-  add_instruction_set(avx512_vnni 512 1 0 ${avx512} -mavx512vnni)
-  add_instruction_set(avx512_bf16 512 1 1 ${avx512} -mavx512vnni -mavx512bf16)
+  add_instruction_set(avx2 256 0 0 0 -mavx2 -mfma)
+  add_instruction_set(avx512 512 0 0 0 ${avx512})
+  add_instruction_set(avx512_vnni 512 1 0 0 ${avx512} -mavx512vnni)
+  add_instruction_set(avx512_bf16 512 1 1 0 ${avx512} -mavx512vnni -mavx512bf16)
   include(CheckCXXSourceCompiles)
   check_cxx_source_compiles("int main() { return __builtin_cpu_supports(\"avxvnni\"); }" AVX2_VNNI)
   if(AVX2_VNNI)
-    add_instruction_set(avx2_vnni 256 1 0 -mavx2 -mfma -mavxvnni)
+    add_instruction_set(avx2_vnni 256 1 0 0 -mavx2 -mfma -mavxvnni)
+  endif()
+  check_cxx_source_compiles("int main() { return __builtin_cpu_supports(\"amx-bf16\"); }" AMX)
+  if(AMX AND CMAKE_SYSTEM_NAME STREQUAL Linux)
+    add_instruction_set(amx 512 1 1 1 ${avx512} -mavx512vnni -mavx512bf16 -mamx-tile -mamx-int8 -mamx-bf16)
   endif()
 endif()
 

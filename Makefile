@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 EXTRAS := train int8 dicom heic ray remote serve dev cuda-dev
 export INPUT MODEL RIVAL
 
-.PHONY: install install-dev run test lint bench bench-avx2 bench-skylake bench-smoke gpu-check wheels
+.PHONY: install install-dev run test lint bench bench-avx2 bench-skylake bench-icelake bench-smoke gpu-check wheel wheels
 
 run: install
 	@$(BIN)/ordfast grade "$${INPUT:-samples}" --model "$${MODEL:-builtin:sharpness-v1}"
@@ -24,7 +24,7 @@ bench: install-dev
 	$(BENCH) $${MODEL:+--model="$$MODEL"} $${RIVAL:+--rival="$$RIVAL"} $(ARGS)
 
 # As an older processor would run them. pytest's fault handler would undo the hiding.
-bench-avx2 bench-skylake: bench-%: install-dev build/as_%.so
+bench-avx2 bench-skylake bench-icelake: bench-%: install-dev build/as_%.so
 	LD_PRELOAD="$$PWD/build/as_$*.so" $(BENCH) -p no:faulthandler --device=cpu \
 		$${MODEL:+--model="$$MODEL"} $${RIVAL:+--rival="$$RIVAL"} $(ARGS)
 
@@ -33,14 +33,25 @@ bench-smoke: install-dev
 	rm -rf build/bench-smoke
 	$(BENCH) --smoke --work=build/bench-smoke --rival=$(BIN)/python $(ARGS)
 
-build/as_skylake.so: KEPT = -DKEEP_SKYLAKE
-build/as_avx2.so build/as_skylake.so: bench/hide_avx512.c
+build/as_%.so: bench/hide_avx512.c
 	mkdir -p build
-	$(CC) -O2 -Wall $(KEPT) -shared -fPIC $< -o $@
+	$(CC) -O2 -Wall -DAS_$* -shared -fPIC $< -o $@
 
 # Uses the Python that it is given, with no network and no virtual environment.
 gpu-check:
 	$(PYTHON) scripts/gpu_check.py $(ARGS)
+
+# A manylinux wheel in dist/, for every instruction set and card. ORDFAST_CUDA=0 leaves the cards out.
+WHEEL := build/wheel
+wheel:
+	$(PYTHON) -m venv --clear $(WHEEL)/tools
+	$(WHEEL)/tools/bin/pip install --quiet --upgrade auditwheel build cmake ninja patchelf pybind11 \
+		setuptools $$([ "$$ORDFAST_CUDA" = 0 ] || echo "cuda-toolkit[nvcc,cudart,cccl]")
+	rm -rf $(WHEEL)/plain
+	. $(WHEEL)/tools/bin/activate && unset ORDFAST_CUDA_ARCHS ORDFAST_BUILD_DIR && \
+		ORDFAST_TARGET=all ORDFAST_CUDA=$${ORDFAST_CUDA:-1} \
+		python -P -m build --no-isolation --outdir $(WHEEL)/plain && \
+		auditwheel repair --strip --wheel-dir dist $(WHEEL)/plain/*.whl
 
 # For a GPU machine that has no network: GPU_PYTHON is its version of Python.
 GPU_PYTHON ?= 3.12

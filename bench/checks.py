@@ -20,7 +20,7 @@ _FEWEST_SAME = 0.9  # Random weights leave many decisions close to a tie.
 
 @dataclass
 class Checks:
-    want: Answers  # Stock PyTorch's.
+    want: Answers = ()  # Stock PyTorch's.
     failures: dict[str, str] = field(default_factory=dict)
 
     def notes(self, name: str, got: Answers, precision: str) -> Row:
@@ -33,6 +33,17 @@ class Checks:
                 f"{name}: {same.mean():.0%} of grades agree, and a confidence is off by {gap:.2g}"
             )
         return {"same grades %": 100 * float(same.mean()), "check": "ok" if passes else "FAILED"}
+
+    def token_notes(self, name: str, got: Any, want: np.ndarray, precision: str) -> Row:
+        """For an encoder. int8 has no tolerance from fp32's tokens, so its error is only shown."""
+        gaps = np.linalg.norm(np.asarray(got) - want, axis=(1, 2))
+        error = float(np.max(gaps / np.linalg.norm(want, axis=(1, 2))))
+        if precision == "int8":
+            return {"error": error}
+        passes = error <= TOLERANCES[precision].memory  # NaN must fail.
+        if not passes:
+            self.failures[name] = f"{name}: the tokens are off by {error:.2g}"
+        return {"error": error, "check": "ok" if passes else "FAILED"}
 
     def conclude(self) -> None:
         """Our failure fails the benchmark. A rival's stays in its row, beside its time."""

@@ -8,13 +8,12 @@ from pathlib import Path
 import pytest
 import torch
 
-from ordfast.cli.labelled import keep_freed_memory
 from ordfast.engine.gpu import why_unavailable
-from ordfast.resources import thread_budget
+from ordfast.resources import keep_freed_memory, thread_budget
 
 from . import output
 from .installed import ROOT, Installed
-from .setting import MODELS, Setting
+from .setting import LONG_MODELS, MODELS, Setting
 from .timing import Race
 
 SETTING, TABLES, FACTS = pytest.StashKey(), pytest.StashKey(), pytest.StashKey()
@@ -66,8 +65,8 @@ def pytest_generate_tests(metafunc):
     setting = metafunc.config.stash[SETTING]
     names = ["tiny"] if setting.smoke else [name for name in MODELS if name != "tiny"]
     choices = {
-        "name": (names + ["own"] * bool(setting.own_model), lambda name: name == "dinov2-small"),
-        "precision": (setting.precisions, lambda precision: precision != setting.precision),
+        "name": (names + ["own"] * bool(setting.own_model), lambda name: name in LONG_MODELS),
+        "precision": (setting.precisions, lambda precision: precision != "auto"),
     }
     for argument, (values, is_long) in choices.items():
         if argument in metafunc.fixturenames:

@@ -30,7 +30,7 @@ class Feeder:
         settings = ModelFolder(model).spec.preprocessing
         if settings.fit == "pad" or not settings.enlarge:
             raise ValueError("torchvision has no transform for this model's preprocessing")
-        side = settings.side
+        side = settings.canvas[0]
         resize = v2.Resize(side if settings.fit == "crop" else (side, side))
         self._transform = v2.Compose([resize, v2.CenterCrop(settings.size), v2.PILToTensor()])
         self._pool, self._threads = ThreadPoolExecutor(threads), threads

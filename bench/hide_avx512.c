@@ -1,5 +1,5 @@
 // Preloaded, this makes a process see an AVX2 processor, by answering its CPUID instructions.
-// Built with KEEP_SKYLAKE, it leaves the first AVX-512, which has no bf16 or VNNI.
+// Built with AS_skylake, it leaves the first AVX-512, and with AS_icelake that and VNNI. Neither has bf16.
 // Settings can't: the matrix library in OpenVINO and ONNX Runtime ignores ONEDNN_MAX_CPU_ISA.
 #define _GNU_SOURCE
 #include <asm/prctl.h>
@@ -26,11 +26,13 @@ static void answer(int number, siginfo_t* fault, void* context) {
   __cpuid_count(leaf, subleaf, a, b, c, d);
   allow_cpuid(0);
   if (leaf == 7 && subleaf == 0) {
-    b &= ~bit_AVX512IFMA;
-#ifndef KEEP_SKYLAKE
+#ifdef AS_avx2
     b &= ~(bit_AVX512F | bit_AVX512DQ | bit_AVX512CD | bit_AVX512BW | bit_AVX512VL);
 #endif
+#ifndef AS_icelake
+    b &= ~bit_AVX512IFMA;
     c &= ~(bit_AVX512VBMI | bit_AVX512VBMI2 | bit_AVX512VNNI | bit_AVX512BITALG | bit_AVX512VPOPCNTDQ);
+#endif
     d &= ~0x03c00000u;  // AMX, and AVX-512 FP16.
   } else if (leaf == 7 && subleaf == 1) {
     a = d = 0;  // bf16, AVX-VNNI, AVX10 and other late additions.

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from .timing import Entry
+from .timing import Entry, Row
 
 COMMAND = "from ordfast.cli import main; main()"
 ROOT = Path(__file__).parents[1]
@@ -26,6 +26,11 @@ def digest(*parts: object) -> str:
 def peak_megabytes(status: str) -> float:
     """From /proc/PID/status. `ru_maxrss` would start from the peak of the process's parent."""
     return int(status.rpartition("VmHWM:")[2].split()[0]) / 1024
+
+
+def chosen(grader: Any) -> Row:
+    """Columns that say what a `Grader`, or a `Worker`, runs on."""
+    return {"back end": grader.backend, "precision": grader.precision}
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ordfast.cli.info import machine
-from ordfast.cli.labelled import print_rows
+from ordfast.cli.terminal import print_table
 
 from .setting import Setting
 from .timing import Table
@@ -41,7 +41,7 @@ def show(table: Table) -> None:
     title, rows = table
     columns = list(dict.fromkeys(column for row in rows for column in row))
     print(f"\n{title}\n")
-    print_rows(
+    print_table(
         [columns, *([str(_rounded(row.get(column, ""))) for column in columns] for row in rows)]
     )
 

@@ -142,13 +142,18 @@ def onnx_runtime(model: Path, setting: Setting, lone: bool, batch: int) -> Rival
 
 
 def for_openvino(model: Path, setting: Setting, precision: str) -> Path:
-    """In int8, it is as NNCF quantises a transformer."""
     onnx = exported(model, setting)
-    if precision != "int8":
-        return onnx
-    file = onnx.with_name(f"{onnx.stem}-int8-{digest(int8_weight_bits(), setting.own_photos)}.xml")
+    return quantised(onnx, onnx.stem, model, setting) if precision == "int8" else onnx
+
+
+def quantised(onnx: Path, name: str, model: Path, setting: Setting) -> Path:
+    """As NNCF quantises a transformer.
+
+    On convolutional backbones, its default setting is no faster and changes more grades.
+    """
+    file = setting.work / f"{name}-int8-{digest(int8_weight_bits(), setting.own_photos)}.xml"
     if not file.exists():
-        from ordfast.train.exporting.int8_openvino import import_nncf
+        from ordfast.quantization.openvino import import_nncf
 
         nncf, ov = import_nncf(), import_openvino()
         overflow = nncf.OverflowFix.ENABLE if int8_weight_bits() == 7 else nncf.OverflowFix.DISABLE

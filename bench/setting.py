@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import ordfast.train.exporting
-from ordfast.train.data.labels.folders import images_under
 from PIL import Image
 from support.pictures import picture
 
+import ordfast.quantization
 from ordfast.engine.processor import fastest_float, instruction_set
 from ordfast.images import Pixels, preprocess
+from ordfast.labels.folders import images_under
 from ordfast.model.folder import ModelFolder
 
 from .installed import COMMAND, Installed, Worker, digest
@@ -29,8 +29,11 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     "paper-vgg": ("paper-vgg", {}),
     "default": ("default", {}),
     "dinov2-small": ("default", {"backbone": "vit_small_patch14_dinov2"}),
+    "resnet50": ("default", {"backbone": "resnet50"}),
+    "convnext-tiny": ("default", {"backbone": "convnext_tiny"}),
     "tiny": ("default", TINY),
 }
+LONG_MODELS = ("dinov2-small", "resnet50", "convnext-tiny")
 
 
 @dataclass(frozen=True)
@@ -55,13 +58,18 @@ class Setting:
         return self.device != "cpu"
 
     @property
-    def precision(self) -> str:
+    def best_float(self) -> str:
         """The fastest floating type that the device has in hardware."""
         return "fp16" if self.on_gpu else fastest_float()
 
     @property
     def precisions(self) -> list[str]:
-        return list(dict.fromkeys(["fp32", self.precision] + ([] if self.on_gpu else ["int8"])))
+        named = ["fp32", self.best_float] + ([] if self.on_gpu else ["int8"])
+        return ["auto", *dict.fromkeys(named)]
+
+    def rivals_precision(self, precision: str) -> str:
+        """Where ordfast chooses for itself, other runtimes get their best floating type."""
+        return self.best_float if precision == "auto" else precision
 
     @property
     def installs(self) -> list[Installed]:
@@ -70,11 +78,11 @@ class Setting:
     def wants(self, rival: str) -> bool:
         return not any(word.lower() in rival.lower() for word in self.left_out)
 
-    def model(self, name: str, grades: int = 8) -> Path:
-        """The rival writes it, since it may not open a newer format."""
+    def model(self, name: str, grades: int = 8, writer: Installed | None = None) -> Path:
+        """By default the rival writes it, since it may not open a newer format."""
         if name == "own" and self.own_model:
             return self.own_model
-        name, writer = "tiny" if self.smoke else name, self.rival or OURS
+        name, writer = "tiny" if self.smoke else name, writer or self.rival or OURS
         folder = self.work / digest(writer.python) / f"{name}-{grades}"
         if not folder.exists():
             preset, settings = MODELS[name]
@@ -83,10 +91,10 @@ class Setting:
         return folder
 
     def stored(self, installed: Installed, model: Path, precision: str) -> Path:
-        """For int8, the model as that ordfast quantises it, with no limit on changed grades."""
-        if precision != "int8":
+        """For int8, one that has none is quantised by that ordfast, to no limit on its changes."""
+        if precision != "int8" or ModelFolder(model).int8_on_cpus:
             return model
-        sources = sorted(Path(ordfast.train.exporting.__path__[0]).glob("*.py"))
+        sources = sorted(Path(ordfast.quantization.__path__[0]).glob("*.py"))
         quantiser = (
             [file.read_bytes() for file in sources] if installed.python == OURS.python else []
         )
@@ -101,9 +109,6 @@ class Setting:
                 "--images=48",
                 f"--threads={self.threads}",
             ]
-            if installed.python == OURS.python:
-                # A transformer's is never timed, and takes minutes.
-                options.append("--no-openvino")
             installed.run(COMMAND, "quantize", model, photos, *options)
         return folder
 

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ordfast import _native
 from ordfast.engine.heads.records import native_weights, read_records, record_size
-from ordfast.engine.processor import instruction_set
+from ordfast.engine.processor import default_precision, instruction_set
 from ordfast.model.spec import DecoderSpec
 from ordfast.model.tree import Tree
 from ordfast.nn import MaskedDecisionDecoder
@@ -38,46 +38,44 @@ def test_decoder(setting, race, grades, batch):
     size = DecoderSpec(1, 32, 4, 48) if setting.smoke else SIZE
     torch.manual_seed(0)
     head = MaskedDecisionDecoder(Tree.balanced(grades), size).eval()
-    native = _native_decoder(head, size, setting)
+    precision = setting.best_float if setting.on_gpu else default_precision()
+    native = _native_decoder(head, size, setting, precision)
     memory = torch.randn(_CHECKED, TOKENS, size.width).to(setting.device)
     stock = rivals.eager(StockDecoder(copy.deepcopy(head)).to(setting.device), setting.device)
     module = CachedDecoder(copy.deepcopy(head))
-    cached = rivals.at_its_best(module, setting, setting.precision, compiled=False)
+    cached = rivals.at_its_best(module, setting, setting.best_float, compiled=False)
     decoders = {
         "PyTorch, cached, in a CUDA graph" if setting.on_gpu else "PyTorch, cached": (
             cached,
             memory.to(next(module.parameters()).dtype),
+            setting.best_float,
         ),
-        "ordfast": (lambda given: native(given, False), memory),
-        "ordfast, greedy": (lambda given: native(given, True), memory),
+        "ordfast": (lambda given: native(given, False), memory, precision),
+        "ordfast, greedy": (lambda given: native(given, True), memory, precision),
     }
     entries, checks = (
         {"stock PyTorch": Entry(partial(stock, memory[:batch]))},
         Checks(stock(memory)),
     )
-    for name, (decode, given) in decoders.items():
-        notes = checks.notes(name, joined(map(decode, given.split(batch))), setting.precision)
-        entries[name] = Entry(partial(decode, given[:batch]), notes)
-    race(
-        f"The paper's decoder, {grades} grades, batch {batch}, {setting.precision}", entries, batch
-    )
+    for name, (decode, given, taken) in decoders.items():
+        notes = checks.notes(name, joined(map(decode, given.split(batch))), taken)
+        entries[name] = Entry(partial(decode, given[:batch]), notes | {"precision": taken})
+    race(f"The paper's decoder, {grades} grades, batch {batch}, {precision}", entries, batch)
     checks.conclude()
 
 
 def _native_decoder(
-    head: MaskedDecisionDecoder, size: DecoderSpec, setting: Setting
+    head: MaskedDecisionDecoder, size: DecoderSpec, setting: Setting, precision: str
 ) -> Callable[[Tensor, bool], Answers]:
     tensors = {name: value.numpy() for name, value in head.state_dict().items()}
-    weights = native_weights(tensors, head.tree, size, head.alpha, head.temperature)
+    weights = native_weights(tensors, head.tree, size, head.temperature)
     if setting.on_gpu:
         decoder = _native.cuda.Decoder(
             weights, device=torch.device(setting.device).index or 0, fp16=True
         )
         decode = partial(_on_gpu, decoder, record_size(head.tree))
     else:
-        on_cpu = _native.CpuDecoder(
-            weights, isa=instruction_set(), bf16=setting.precision == "bf16"
-        )
+        on_cpu = _native.CpuDecoder(weights, isa=instruction_set(), precision=precision, int8=False)
         decode = partial(on_cpu.decode, threads=setting.threads)
 
     def answers(memory: Tensor, greedy: bool) -> Answers:

@@ -16,10 +16,10 @@ from ordfast.engine.processor import float_type, instruction_set
 from ordfast.model.folder import ModelFolder
 from ordfast.sources.inputs import items_of
 
-from . import rivals
+from . import encoders, rivals
 from .checks import Checks
 from .feeding import Feeder, joined
-from .installed import digest
+from .installed import chosen, digest
 from .setting import OURS
 from .timing import Entry
 
@@ -47,7 +47,7 @@ def compare(setting, race, start, remembered, name, precision, *, lone):
     model, photos = setting.model(name), setting.job[:1] if lone else setting.job
     pixels, feeder = setting.pixels(model, len(setting.job)), Feeder(model, setting.threads)
     want = remembered(model, pixels.tobytes(), partial(stock_answers, setting, model, pixels))
-    runtimes = rivals.runtimes(model, precision, setting, lone=lone)
+    runtimes = rivals.runtimes(model, setting.rivals_precision(precision), setting, lone=lone)
     if setting.only_prepares:
         for runtime in runtimes:
             runtime.make(1)
@@ -74,7 +74,7 @@ def compare(setting, race, start, remembered, name, precision, *, lone):
             schedules["ordfast, greedy"] = True
         for label, greedy in schedules.items():
             got = worker.answers(pixels, preprocessed=True, greedy=greedy)
-            notes = checks.notes(label, got, precision) | {"back end": worker.backend}
+            notes = checks.notes(label, got, worker.precision) | chosen(worker)
             entries[label] = Entry(partial(worker.predict, photos, greedy=greedy), notes)
     if lone:
         race(f"{name}, {precision}: the latency of one JPEG", entries)
@@ -93,9 +93,13 @@ def test_latency(setting, race, start, remembered, name, precision):
 
 @pytest.mark.long
 def test_stages(setting, race, name, precision):
-    """The limit is PyTorch's best large matrix product in the floating type: int8 can pass it."""
+    """The limit is PyTorch's best large matrix product in the floating type.
+
+    Integers and Winograd's convolution can pass it.
+    """
     model, side = setting.model(name), 64 if setting.smoke else 2048
-    square = torch.randn(side, side).to(setting.device, rivals.DTYPES[float_type(precision)])
+    dtype = rivals.DTYPES[float_type(setting.rivals_precision(precision))]
+    square = torch.randn(side, side).to(setting.device, dtype)
     products = timeit.repeat(lambda: (square @ square)[0, 0].item(), number=1, repeat=24)
     limit = 2 * side**3 / min(products) / 1e9
     loading = {"device": setting.device, "precision": precision, "threads": setting.threads}
@@ -110,7 +114,7 @@ def test_stages(setting, race, name, precision):
         title = (
             f"{name}, {precision}: a thread's time an image; a product runs at {limit:.0f} GOP/s"
         )
-        row = race(title, {"ordfast": Entry(grade)}, len(setting.job))["ordfast"]
+        row = race(title, {"ordfast": Entry(grade, chosen(grader))}, len(setting.job))["ordfast"]
     for stage in clocks[0]:
         row[f"{stage} ms"] = 1000 * statistics.median(c[stage] for c in clocks) / len(setting.job)
     if "encoding ms" in row:
@@ -119,25 +123,50 @@ def test_stages(setting, race, name, precision):
 
 
 @pytest.mark.long
-def test_encoder(setting, race, name, precision):
-    """The peak is the same number of multiply-adds in that precision, on registers alone."""
+def test_encoder(setting, race, remembered, name, precision):
+    """The peak is the same number of multiply-adds in ordfast's precision, on registers alone.
+
+    They are counted as PyTorch does them, so with Winograd's convolution a row can pass the peak.
+    """
     if setting.on_gpu:
         pytest.skip("the peak is a CPU core's")
-    model = setting.model(name)
+    model, checks = setting.model(name), Checks()
     pixels, stored = setting.pixels(model, 8), setting.stored(OURS, model, precision)
-    spin = partial(_native.spin, isa=instruction_set(), precision=precision)
-    work = len(pixels) * operations(model, pixels.shape[1])
+    work, encoder = len(pixels) * operations(model, pixels.shape[1]), ordfast.nn.load(model).encoder
+    with torch.inference_mode():
+        features = encoder.features(torch.from_numpy(pixels))
+        features, memory = features.numpy(), encoder.memory(features).numpy()
+
+    def entry(label, encode, want, taken, notes):
+        notes = (
+            {"precision": taken} | notes | checks.token_notes(label, encode(pixels), want, taken)
+        )
+        return {label: Entry(partial(encode, pixels), notes)}
+
+    def rival(label, ways, want):
+        best = next(iter(ways))
+        if race.turns:
+            best = remembered(model, (label, theirs), partial(encoders.fastest, ways, pixels))
+        return entry(label, ways[best].make(), want, ways[best].precision, {"setting": best})
+
+    theirs, others = setting.rivals_precision(precision), {}
+    if setting.wants("OpenVINO") and ModelFolder(model).spec.decoder:  # Others' graphs may go on.
+        others |= rival("OpenVINO", encoders.openvino_ways(model, setting, theirs), memory)
+    # The tools that quantise for ncnn aren't in its package.
+    if setting.wants("ncnn") and encoders.is_convolutional(encoder) and precision != "int8":
+        ways = encoders.ncnn_ways(model, setting, encoder, theirs)
+        others |= rival("ncnn, the backbone alone", ways, features)
     with ordfast.load(stored, device="cpu", precision=precision, threads=1) as grader:
-        entries = {
-            "the core's peak": Entry(partial(spin, rounds=round(work / spin(rounds=1)))),
-            "ordfast": Entry(
-                partial(grader.engine.encoder.encode, pixels), {"back end": grader.backend}
-            ),
-        }
+        taken = grader.precision
+        spin = partial(_native.spin, isa=instruction_set(), precision=taken)
+        peak = Entry(partial(spin, rounds=round(work / spin(rounds=1))), {"precision": taken})
+        ours = entry("ordfast", grader.engine.encoder.encode, memory, taken, chosen(grader))
+        entries = {"the core's peak": peak} | others | ours
         rows = race(f"{name}, {precision}: the encoder alone on one core", entries, len(pixels))
     for row in filter(None, rows.values()):
         row["GOP/s"] = work / row["median ms"] / 1e6
         row["% of the peak"] = 100 * rows["the core's peak"]["median ms"] / row["median ms"]
+    checks.conclude()
 
 
 def operations(model, size):

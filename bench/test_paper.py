@@ -33,8 +33,8 @@ def test_paper(setting, race, request, batch):
         entries[f"stock PyTorch{suffix}"] = Entry(partial(stock, torch.from_numpy(pixels[:batch])))
         if setting.on_gpu:
             module, given = rivals.whole(model, CachedDecoder), torch.from_numpy(pixels)
-            cached = rivals.at_its_best(module, setting, setting.precision, compiled=False)
-            its_notes = checks[-1].notes(GRAPHED, cached(given[:16]), setting.precision)
+            cached = rivals.at_its_best(module, setting, setting.best_float, compiled=False)
+            its_notes = checks[-1].notes(GRAPHED, cached(given[:16]), setting.best_float)
             entries[f"{GRAPHED}{suffix}"] = Entry(partial(cached, given[:batch]), its_notes)
         entries[f"ordfast{suffix}"] = Entry(partial(ours, pixels[:batch]), notes)
     title = (

@@ -5,7 +5,7 @@ import pytest
 from ordfast.model.folder import ModelFolder
 
 from . import rivals
-from .installed import COMMAND, new_process
+from .installed import COMMAND, chosen, new_process
 from .setting import OURS
 
 pytestmark = pytest.mark.long
@@ -29,12 +29,13 @@ def test_import(setting, race):
 def test_first_grade(setting, race, name, precision):
     model, photo, entries = setting.model(name), setting.photos[0], {}
     size = ModelFolder(model).spec.preprocessing.size
-    if setting.wants("stock PyTorch") and precision == setting.precision:
+    if setting.wants("stock PyTorch") and precision == "auto":
         entries["stock PyTorch"] = new_process(OURS, _READ + _STOCK, model, photo, size)
     if setting.wants("OpenVINO") and not setting.on_gpu:
-        graph = rivals.for_openvino(model, setting, precision)
-        settings = rivals.openvino_hint(precision), setting.work / "openvino-cache"
-        entries["OpenVINO, whole model"] = new_process(
+        theirs = setting.rivals_precision(precision)
+        graph = rivals.for_openvino(model, setting, theirs)
+        settings = rivals.openvino_hint(theirs), setting.work / "openvino-cache"
+        entries[f"OpenVINO, whole model, {theirs}"] = new_process(
             OURS, _READ + _OPENVINO, graph, photo, size, *settings
         )
     for installed in setting.installs:
@@ -46,4 +47,6 @@ def test_first_grade(setting, race, name, precision):
         }
         flags = [f"--{option}={value}" for option, value in options.items()]
         entries[installed.name] = new_process(installed, COMMAND, "grade", photo, *flags)
+        with setting.start(installed, model, precision) as worker:
+            entries[installed.name].notes |= chosen(worker)
     race(f"{name}, {precision}: the first grade in a new process", entries)

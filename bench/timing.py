@@ -1,19 +1,16 @@
-"""Timing contestants in turns, so that a machine's slow spell falls on all of them."""
+"""Racing contestants in turns under pytest-benchmark, with the timing of `ordfast bench`."""
 
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
+from ordfast.benchmarking.timing import SECONDS_A_TURN, Times, seconds_of, turn
 
 Row = dict[str, Any]
 Table = tuple[str, list[Row]]
-
-_SECONDS_A_TURN = 0.25  # Long enough for the last contestant's threads to stop spinning.
 
 
 @dataclass
@@ -36,21 +33,19 @@ class Race:
     def __call__(
         self, title: str, entries: Mapping[str, Entry], images: int = 0, ours: str = "ordfast"
     ) -> dict[str, Row]:
-        warm_up = {name: _seconds(entry.run) for name, entry in entries.items()}
+        warm_up = {name: seconds_of(entry.run) for name, entry in entries.items()}
         if not self.turns:
             return {name: {} for name in entries}
         samples: dict[str, list[float]] = {name: [] for name in entries}
-        rounds_a_turn = math.ceil(_SECONDS_A_TURN / warm_up[ours])
+        rounds_a_turn = math.ceil(SECONDS_A_TURN / warm_up[ours])
 
-        def run(name: str = ours) -> None:
-            samples[name].append(_seconds(entries[name].run))
+        def run() -> None:
+            samples[ours].append(seconds_of(entries[ours].run))
 
         def give_the_others_a_turn() -> None:
             if len(samples[ours]) % rounds_a_turn == 0:
                 for name in (name for name in entries if name != ours):
-                    end = time.perf_counter() + _SECONDS_A_TURN
-                    while time.perf_counter() < end:
-                        run(name)
+                    samples[name] += turn(entries[name].run)
 
         rounds = self.turns * rounds_a_turn
         if self.benchmark:
@@ -70,18 +65,12 @@ class Race:
         return rows
 
 
-def _seconds(run: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    run()
-    return time.perf_counter() - start
-
-
 def _figures(seconds: list[float], ours: list[float], images: int) -> Row:
-    """Spread is between quartiles. "Our lead" is how many times as fast ordfast is."""
-    low, median, high = map(float, np.percentile(seconds, [25, 50, 75]))
-    row: Row = {"median ms": 1000 * median, "spread %": 100 * (high - low) / median}
+    """Our lead is how many times as fast ordfast is."""
+    times = Times.of(seconds)
+    row: Row = {"median ms": 1000 * times.median, "spread %": 100 * times.spread}
     if images:
-        row["images/s"] = images / median
-    elif len(seconds) >= 100:
-        row["p99 ms"] = 1000 * float(np.percentile(seconds, 99))
-    return row | {"runs": len(seconds), "our lead": median / float(np.median(ours))}
+        row["images/s"] = images / times.median
+    elif times.p99:
+        row["p99 ms"] = 1000 * times.p99
+    return row | {"runs": len(seconds), "our lead": times.median / Times.of(ours).median}

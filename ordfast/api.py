@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 import threading
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Unpack
 
 from .engine.orders import Channels
-from .grader import Grader
-from .images import MAX_PIXELS
-from .model.folder import DEFAULT_MODEL, FILES, SPEC, ModelName, locate
+from .grader import Grader, LoadOptions
+from .model.folder import DEFAULT_MODEL, FILES, SPEC, ModelName, locate, remote_model
 from .rows.making import OnError
 from .rows.results import Results
+from .rows.row import Row
 
 _MOST_MODELS = 8
 
@@ -19,26 +20,7 @@ _lock = threading.Lock()
 _graders: dict[tuple[Any, ...], tuple[list[Any], Grader]] = {}
 
 
-def load(
-    model: ModelName = DEFAULT_MODEL,
-    *,
-    device: str = "auto",
-    backend: str = "auto",
-    precision: str = "auto",
-    threads: int | None = None,
-    batch_size: int | None = None,
-    max_pixels: int = MAX_PIXELS,
-) -> Grader:
-    """A `Grader` for a model folder, warm and checked against the model's probe."""
-    return Grader(
-        model,
-        device=device,
-        backend=backend,
-        precision=precision,
-        threads=threads,
-        batch_size=batch_size,
-        max_pixels=max_pixels,
-    )
+load = Grader
 
 
 def predict(
@@ -49,8 +31,8 @@ def predict(
     on_error: OnError = "auto",
     channels: Channels = "rgb",
     preprocessed: bool = False,
-    **loading: Any,
-) -> Results:
+    **loading: Unpack[LoadOptions],
+) -> Results[Row]:
     """Grade images, as `Grader.predict` does. `loading` takes the options of `load`.
 
     The model is loaded on the first call, and again when its folder changes.
@@ -60,10 +42,9 @@ def predict(
     )
 
 
-def _shared_grader(model: ModelName, loading: dict[str, Any]) -> Grader:
-    path = locate(model)
-    key = (path, *sorted(loading.items()))
-    state = [_file_state(path / name) for name in (SPEC, *FILES)]
+def _shared_grader(model: ModelName, loading: Mapping[str, Any]) -> Grader:
+    place, state = _place_and_state(model)
+    key = (place, *sorted(loading.items()))
     known = _graders.get(key)  # Without the lock, so that loading one model doesn't stall another.
     if known and known[0] == state:
         return known[1]
@@ -74,6 +55,13 @@ def _shared_grader(model: ModelName, loading: dict[str, Any]) -> Grader:
             if len(_graders) > _MOST_MODELS:  # Not closed: another thread may be using it.
                 del _graders[next(iter(_graders))]
         return known[1]
+
+
+def _place_and_state(model: ModelName) -> tuple[ModelName, list[Any]]:
+    if remote := remote_model(model):
+        return model, [remote.listing()]
+    path = locate(model)
+    return path, [_file_state(path / name) for name in (SPEC, *FILES)]
 
 
 def _file_state(path: os.PathLike[str]) -> tuple[int, ...] | None:

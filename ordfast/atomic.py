@@ -8,6 +8,7 @@ from __future__ import annotations
 import errno
 import os
 import shutil
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,11 +17,31 @@ from typing import IO
 from .errors import InputError, one_line
 
 _SCRATCH_PREFIX = ".ordfast-"
+_EXCHANGING = "exchanging"  # In a scratch folder, while its files replace those around it.
 
 
 def is_scratch(path: Path) -> bool:
     """Whether this is what an unfinished write of ours has left."""
     return path.name.startswith(_SCRATCH_PREFIX)
+
+
+def lock_for(folder: Path) -> Path:
+    """A file to lock it by: inside it if it is there, since its parent may be read-only."""
+    if folder.is_dir():
+        return folder / f"{_SCRATCH_PREFIX}lock"
+    return next(lock for lock in locks_above(folder) if os.path.lexists(lock.parent))
+
+
+def locks_above(folder: Path) -> list[Path]:
+    """What `lock_for` gave while the folder, or some of those above it, had yet to be made."""
+    name = f"{_SCRATCH_PREFIX}{zlib.crc32(os.fsencode(folder)):08x}.lock"
+    return [above / name for above in folder.parents]
+
+
+def whole_files(folder: Path) -> Path:
+    """Where to read what `replacing_files` wrote: after a kill halfway, its copy of it."""
+    marks = sorted(folder.glob(f"{_SCRATCH_PREFIX}*/{_EXCHANGING}"))
+    return marks[0].with_name("new") if marks else folder
 
 
 def check_file(path: Path) -> None:
@@ -29,6 +50,12 @@ def check_file(path: Path) -> None:
     _check_room(target.parent, path)
     if target.exists() and not os.access(target, os.W_OK) and _is_mounted(target):
         raise InputError(f"{path} can't be written: it is a read-only mount")
+
+
+def check_output(path: Path, overwrite: bool) -> None:
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} exists: pass --overwrite to replace it")
+    check_file(path)
 
 
 def check_folder(path: Path, names: Sequence[str]) -> None:
@@ -88,6 +115,7 @@ def replacing_files(folder: Path, names: Sequence[str]) -> Iterator[Path]:
 
     They are replaced in the order of `names`, and one that the block didn't write is removed.
     `folder` and all else in it are never moved: it may be a mount point, or an overlay's.
+    The caller must be its only writer, and readers must ask `whole_files` where to read.
     """
     home = folder if folder.is_dir() else folder.parent
     home.mkdir(parents=True, exist_ok=True)
@@ -124,18 +152,31 @@ def _exchange(folder: Path, names: Sequence[str], scratch: Path) -> None:
         else:
             (folder / name).unlink(missing_ok=True)
 
-    begun = []
+    begun, mark = [], scratch / _EXCHANGING
+    mark.touch()
+    for made in (new, scratch, folder):
+        _sync_folder(made)
     try:
         for name in names:
             begun.append(name)
             take(name, ready)
     except BaseException as error:
+        restored = True
         for name in reversed(begun):
             try:
                 take(name, old)
             except OSError:
                 error.add_note(f"The old {name} is kept in {old}")
+                restored = False
+        if restored:
+            mark.unlink()
         raise
+    _sync_folder(folder)
+    for other in folder.glob(f"{_SCRATCH_PREFIX}*/ready"):  # What killed writers have left.
+        if other != ready:
+            other.with_name(_EXCHANGING).unlink(missing_ok=True)
+            shutil.rmtree(other.parent, ignore_errors=True)
+    mark.unlink()
 
 
 def _move(source: Path, target: Path) -> None:
@@ -206,6 +247,8 @@ def _file_behind(path: Path) -> Path:
 
 def _check_room(folder: Path, named: Path) -> None:
     """Try it, since permissions don't tell of a read-only, full or remote disk."""
+    if {"s3:", "http:", "https:"} & set(named.parts):  # What `Path` makes of an address.
+        raise InputError("ordfast writes only to a local path: write there, and upload the result")
     nearest = next(above for above in (folder, *folder.parents) if os.path.lexists(above))
     trial = _scratch_in(nearest)
     try:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+
+STRETCHED = "stretched"  # A deep image that was scaled by its own range.
 
 
 class Clock:
@@ -14,8 +16,13 @@ class Clock:
 
     def __init__(self) -> None:
         self.seconds: dict[str, float] = defaultdict(float)
-        self.passed_on = 0  # Images that took the time of a cascade's teacher too.
+        # Images, by the number of the model's member that answered, or by what befell them.
+        self.counts: Counter[int | str] = Counter()
         self._lock = threading.Lock()
+
+    def count(self, kinds: Iterable[int | str]) -> None:
+        with self._lock:
+            self.counts.update(kinds)
 
     def add(self, stage: str, seconds: float) -> None:
         with self._lock:

@@ -23,6 +23,10 @@ class InputError(OrdfastError):
         self.code: ErrorCode = code  # In __dict__, so pickling keeps it.
 
 
+class OptionError(InputError):
+    """Options that can't be meant, whatever the data. A command ends with status 2."""
+
+
 class ModelError(OrdfastError):
     """A model folder is missing, damaged, incomplete or too new."""
 

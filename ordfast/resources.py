@@ -1,11 +1,22 @@
-"""How many threads, and how much memory, this process may really use."""
+"""The threads, the memory and the cache folder that this process may really use."""
 
 from __future__ import annotations
 
+import ctypes
 import math
 import os
+import platform
 from collections.abc import Iterator
 from pathlib import Path
+
+from .errors import OptionError
+
+MOST_THREADS = 1024
+
+
+def check_threads(threads: int | None) -> None:
+    if threads is not None and threads > MOST_THREADS:
+        raise OptionError(f"threads may be at most {MOST_THREADS:,}, not {threads:,}")
 
 
 def thread_budget(root: Path = Path("/")) -> int:
@@ -46,3 +57,20 @@ def _text(path: Path) -> str:
         return path.read_text().strip()
     except OSError:
         return ""
+
+
+def cache_folder() -> Path:
+    import platformdirs  # Here, since a machine that only runs `make gpu-check` may lack it.
+
+    try:
+        return Path(os.environ.get("ORDFAST_CACHE_DIR") or platformdirs.user_cache_dir("ordfast"))
+    except RuntimeError:  # The user has no home, so there is nowhere to write.
+        return Path(os.devnull)
+
+
+def keep_freed_memory() -> None:
+    """By default each step's large tensors go back to the system, and are faulted in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, most_mappings = -1, -4
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
+        ctypes.CDLL(None).mallopt(most_mappings, 0)

@@ -15,12 +15,12 @@ from pathlib import Path
 
 import numpy as np
 import typer
-from ordfast.train.assessing.metrics import Outcomes
-from ordfast.train.data.labels.folders import images_under
 from PIL import Image, ImageFilter
 from sharpness_pictures import GRADES, SIGMAS, SIZE, draw_sigma, sharp_picture, spoil
 
 import ordfast
+from ordfast.evaluation.metrics import Outcomes
+from ordfast.labels.folders import images_under
 from ordfast.model.folder import FILES, SPEC
 
 SEED = 0

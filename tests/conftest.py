@@ -41,6 +41,11 @@ def _private_cache(tmp_path_factory):
 
 
 @pytest.fixture
+def in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def shared_traces(monkeypatch):
     from support.traces import shared_export
 
@@ -64,6 +69,12 @@ def model(tmp_path_factory):
 def corn_model(tmp_path_factory):
     """The same with a head that has no decoder."""
     return models.write_small_model(tmp_path_factory.mktemp("models") / "corn", head="corn")
+
+
+@pytest.fixture(scope="session")
+def transformer(tmp_path_factory):
+    """The same with layers that are wide enough for the native int8."""
+    return models.write_small_model(tmp_path_factory.mktemp("models") / "vit", backbone="test_vit")
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""Training, evaluation and export. Reading labels and scoring rows need no torch."""
+"""What needs PyTorch: training, distilling, and writing a network out."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 from ordfast.errors import require
 
 if TYPE_CHECKING:
-    from .exporting.export import export
+    from .distilling import distil
+    from .exporting import export
     from .fitting import fit
 
-__all__ = ["export", "fit"]
+__all__ = ["distil", "export", "fit"]
 
-_MODULES = {"export": ".exporting.export", "fit": ".fitting"}
+_MODULES = {"distil": ".distilling", "export": ".exporting", "fit": ".fitting"}
 _TO_EXPORT = ("torch", "timm", "onnx", "onnxscript")
 _TO_TRAIN = (*_TO_EXPORT, "accelerate", "pytorch_msssim", "tensorboard")
 

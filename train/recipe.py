@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import json
 import math
+import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args
 
 import msgspec
 from msgspec import Meta
 
 from ordfast.errors import InputError, one_line
 from ordfast.model.calibration import Rule
-from ordfast.model.spec import DecoderSpec, Fit, Head, Heads, Preprocessing, Side, Width
+from ordfast.model.spec import DecoderSpec, Fit, Frame, Head, Heads, Preprocessing, Size, Width
 
-from .starting import settings_to_start
+from .starting import for_each_channel, settings_to_start
 
 if TYPE_CHECKING:
     from ordfast.nn import OrdinalModel
@@ -25,7 +26,12 @@ Count = Annotated[int, Meta(ge=0)]
 Rate = Annotated[float, Meta(gt=0, le=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Weight = Annotated[float, Meta(ge=0, le=1000)]
+Deviation = Annotated[float, Meta(ge=1e-4, le=1)]
 
+Augmentation = Literal["flip", "shift", "rotate", "zoom", "jitter"]
+
+AUGMENTATIONS: tuple[Augmentation, ...] = get_args(Augmentation)
+NORMALISATION = ("mean", "std")
 _DEFAULT_BACKBONE = "resnet18.a1_in1k"
 _FOUNDATION_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 # What the first release did, where it had no setting.
@@ -61,7 +67,12 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     backbone: str = _DEFAULT_BACKBONE
     pretrained: bool = True
     weights: str | None = None  # The backbone's, from a file or a folder.
+    weights_key: str | int | None = None  # Where in that file, if it holds several copies.
+    mean: tuple[Share, Share, Share] | None = None  # Of pixels from 0 to 1. None is the weights'.
+    std: tuple[Deviation, Deviation, Deviation] | None = None
     init: str | None = None  # A model to carry on from.
+    calibrate_on: str | None = None  # With `init`, other labelled images to validate on.
+    weaker_calibration: bool = False  # Whether `init` may go on with too few of those.
     stage: Count | None = None
     head: Head = "ord2seq"
     one_pass: bool = False
@@ -74,12 +85,15 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     ffn: Width = 1024
     dropout: Share = 0.1
 
-    image_size: Side = 224
+    image_size: Size = 224
     fit: Fit = "squash"
     margin: Annotated[int, Meta(ge=0, le=1024)] = 0
     enlarge: bool = True
     trim: bool = False
     srgb: bool = True
+    reduced_decode: bool = True
+    dicom_geometry: bool = True
+    frame: Frame | None = None
     black_level: float = 0.0
     white_level: float | Literal["auto", "each"] = "auto"
     flip: bool = True
@@ -88,6 +102,7 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     zoom: Share = 0.1
     warp_share: Share = 0.5  # Of the images: those that are rotated and zoomed.
     jitter: Share = 0.15
+    droppable: tuple[Augmentation, ...] = AUGMENTATIONS  # If they change the grade.
     balance: Share = 0.0
     correct_prior: bool = False
 
@@ -105,6 +120,7 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     averaging: Share = 0.1
     mixed_precision: bool = True
     validation_share: Annotated[float, Meta(gt=0, lt=1)] = 0.15
+    test_share: Annotated[float, Meta(ge=0, lt=1)] = 0.0
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
     rule: Rule | None = None  # None is the preset's.
 
@@ -124,6 +140,12 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         _ = self.decoder, self.preprocessing  # Each checks its settings against one another.
         if self.black_level and isinstance(self.white_level, str):
             raise ValueError("black_level needs a number for white_level")
+        if self.weights_key is not None and not self.weights:
+            raise ValueError("weights_key needs weights")
+        if self.cig and not isinstance(self.image_size, int):
+            raise ValueError("cig's generators draw squares, so it needs a square image_size")
+        if self.calibrate_on and not self.init:
+            raise ValueError("calibrate_on needs init")
         if self.head == "ord2seq" and self.one_pass:
             raise ValueError("one_pass can't be used with the ord2seq head")
         if self.head != "ord2seq" and self.tree is not None:
@@ -152,15 +174,16 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def record(self) -> dict[str, Any]:
         """What is stored. A model is passed around, so it names no folder of this machine."""
-        paths = {"weights": self.weights, "init": self.init}
+        paths = {"weights": self.weights, "init": self.init, "calibrate_on": self.calibrate_on}
         names = {key: Path(path).name for key, path in paths.items() if path}
-        return {**msgspec.to_builtins(self), **names}
+        return {k: v for k, v in (msgspec.to_builtins(self) | names).items() if k != "droppable"}
 
     def first_difference(self, record: Mapping[str, Any]) -> str | None:
-        """From the recipe that `record` is of, in words. A rate that is left open matches any."""
+        """From the recipe that `record` is of, in words. A value that is left open matches any."""
+        open_ = (*Rates._fields, *NORMALISATION)
         for key, now in self.record().items():
             before = record.get(key, now)
-            if json.dumps(before) != json.dumps(now) and not (now is None and key in Rates._fields):
+            if json.dumps(before) != json.dumps(now) and not (now is None and key in open_):
                 return f"{key} = {before}, not {now}"
         return None
 
@@ -184,6 +207,9 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             black_level=self.black_level,
             white_level=white,
             trim=self.trim,
+            reduced_decode=self.reduced_decode,
+            dicom_geometry=self.dicom_geometry,
+            frame=self.frame,
         )
 
     def new_model(self, grades: Sequence[str], pretrained: bool) -> OrdinalModel:
@@ -230,6 +256,7 @@ _PAPER = {
     "rotate": 0.0,
     "zoom": 0.0,
     "jitter": 0.0,
+    "droppable": (),
     "averaging": 0.0,
     "batch_size": 32,
     "loss": "own",
@@ -262,7 +289,12 @@ def make_recipe(settings: Mapping[str, Any], defaults: Mapping[str, Any] | None 
     if unknown := sorted(set(settings) - set(Recipe.__struct_fields__)):
         known = ", ".join(Recipe.__struct_fields__)
         raise InputError(f"there is no setting {unknown[0]}; the settings are {known}")
+    if "image_size" in settings:
+        settings = {**settings, "image_size": _size_of(settings["image_size"])}
     values = {**PRESETS[preset], **(defaults or {}), **settings_to_start(settings), **settings}
+    for name in NORMALISATION:
+        values[name] = for_each_channel(values.get(name))
+    values.setdefault("droppable", [name for name in AUGMENTATIONS if name not in settings])
     if values.get("backbone", _DEFAULT_BACKBONE) == _DEFAULT_BACKBONE:
         values.setdefault("stage", 3)  # Finer tokens score higher, and it trains faster.
     if values.get("head", "ord2seq") == "ord2seq" and "alpha" not in values:
@@ -271,6 +303,17 @@ def make_recipe(settings: Mapping[str, Any], defaults: Mapping[str, Any] | None 
         return msgspec.convert(values, Recipe)
     except msgspec.ValidationError as error:
         raise InputError(f"a setting is wrong: {error}") from error
+
+
+def _size_of(given: Any) -> Any:
+    """From a number, a pair or HEIGHTxWIDTH. A square is always one number."""
+    if isinstance(given, str):
+        if not re.fullmatch(r"[0-9]{1,5}([x×][0-9]{1,5})?", given := given.strip().lower()):  # noqa: RUF001
+            raise InputError(f"the image size is a number, or HEIGHTxWIDTH, and not {given[:40]}")
+        given = list(map(int, re.findall(r"\d+", given)))
+    if not isinstance(given, list | tuple):
+        return given
+    return given[0] if len(given) in (1, 2) and given[0] == given[-1] else tuple(given)
 
 
 def read_settings(config: Path | None, assignments: Iterable[str]) -> dict[str, Any]:

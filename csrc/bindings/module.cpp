@@ -3,7 +3,8 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include "cpu/decoder.h"
+#include "bindings/precision.h"
+#include "cpu/decoder/decoder.h"
 #include "cpu/dispatch.h"
 
 namespace py = pybind11;
@@ -21,7 +22,7 @@ namespace {
 using Floats = py::array_t<float, py::array::c_style | py::array::forcecast>;
 
 Weights make_weights(const py::dict& tensors, int layers, int width, int heads, int ffn,
-                     const std::vector<int>& middles, float alpha, float temperature) {
+                     const std::vector<int>& middles, float temperature) {
   Floats held;  // Weights copies each tensor before it asks for the next.
   const auto source = [&](const std::string& name, const std::vector<int64_t>& shape) {
     if (!tensors.contains(name)) throw std::invalid_argument(name + " is missing");
@@ -34,7 +35,7 @@ Weights make_weights(const py::dict& tensors, int layers, int width, int heads, 
     }
     return held.data();
   };
-  return Weights(source, {layers, width, heads, ffn}, middles, alpha, temperature);
+  return Weights(source, {layers, width, heads, ffn}, middles, temperature);
 }
 
 Floats decode(const cpu::Decoder& decoder, const py::object& array, bool greedy, int threads) {
@@ -61,20 +62,27 @@ PYBIND11_MODULE(_native, module) {
   using namespace ordfast;
   py::class_<Weights>(module, "Weights", py::module_local())
       .def(py::init(&make_weights), "tensors"_a, py::kw_only(), "layers"_a, "width"_a, "heads"_a,
-           "ffn"_a, "middles"_a, "alpha"_a, "temperature"_a);
+           "ffn"_a, "middles"_a, "temperature"_a);
 
   py::class_<cpu::Decoder>(module, "CpuDecoder", py::module_local())
-      .def(py::init([](const Weights& weights, const std::string& isa, bool bf16, bool int8) {
+      .def(py::init([](const Weights& weights, const std::string& isa, const std::string& precision, bool int8) {
              py::gil_scoped_release released;
-             return std::make_unique<cpu::Decoder>(weights, cpu::find_kernels(isa), bf16, int8);
+             return std::make_unique<cpu::Decoder>(weights, cpu::find_kernels(isa),
+                                                   attention_precision(precision), int8);
            }),
-           "weights"_a, py::kw_only(), "isa"_a, "bf16"_a, "int8"_a = false)
+           "weights"_a, py::kw_only(), "isa"_a, "precision"_a, "int8"_a = false)
       .def("decode", &decode, "memory"_a, py::kw_only(), "greedy"_a, "threads"_a = 1);
 
   module.def("instruction_sets", [] {
     std::vector<std::string> names;
     for (const cpu::Kernels* kernels : cpu::available_kernels()) names.push_back(kernels->name);
     return names;
+  });
+
+  module.def("describe_kernels", [](const std::string& isa) {
+    const cpu::Abilities& able = cpu::find_kernels(isa).abilities;
+    return py::dict("tuned"_a = able.tuned, "vnni"_a = able.vnni, "bf16"_a = able.bf16, "amx"_a = able.amx,
+                    "fastest"_a = kPrecisionNames[static_cast<int>(able.fastest)]);
   });
 
   bind_encoder(module);

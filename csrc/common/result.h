@@ -10,7 +10,6 @@ namespace ordfast {
 struct Scale {
   int grades;  // n
   int depth;   // d
-  float alpha;
   float temperature;
 };
 
@@ -23,7 +22,6 @@ struct Record {
   int margins;             // (n - 1) by split
   int path;                // (d) the split of each step, or -1 once one grade is left
   int step_logits;         // (d, n)
-  int step_probabilities;  // (d, n) masked sigmoids
   int size;
 
   ORDFAST_SHARED explicit Record(const Scale& scale)
@@ -33,8 +31,7 @@ struct Record {
         margins(probabilities + scale.grades),
         path(margins + scale.grades - 1),
         step_logits(path + scale.depth),
-        step_probabilities(step_logits + scale.depth * scale.grades),
-        size(step_probabilities + scale.depth * scale.grades) {}
+        size(step_logits + scale.depth * scale.grades) {}
 };
 
 ORDFAST_SHARED float sigmoid(float z) { return 1 / (1 + expf(-z)); }
@@ -62,12 +59,7 @@ ORDFAST_SHARED void write_record(const Scale& scale, const Split* splits, bool g
     const Split& split = splits[index];
     const size_t row = row_of(index);
     const Decision decision = decisions[row];
-    for (int i = 0; i < n; ++i) {
-      const float logit = logits[row * n + i];
-      const float mask = split.first <= i && i < split.end ? 1 : scale.alpha;
-      record[at.step_logits + step * n + i] = logit;
-      record[at.step_probabilities + step * n + i] = mask * sigmoid(logit);
-    }
+    for (int i = 0; i < n; ++i) record[at.step_logits + step * n + i] = logits[row * n + i];
     record[at.margins + index] = decision.margin;
     finite = finite && !isnan(decision.margin);
     confidence *= branch_probability(scale, decision.margin, decision.goes_left);

@@ -139,16 +139,15 @@ int count_nodes(const std::vector<Split>& splits, int depth) {
 }  // namespace
 
 Weights::Weights(const TensorSource& tensors, Shape shape, const std::vector<int>& middles,
-                 float alpha, float temperature)
+                 float temperature)
     : shape(shape),
       splits(build_splits(middles)),
-      scale{static_cast<int>(splits.size()) + 1, splits.back().depth + 1, alpha, temperature} {
+      scale{static_cast<int>(splits.size()) + 1, splits.back().depth + 1, temperature} {
   require(1 <= shape.layers && shape.layers <= kMaxLayers, "a decoder has 1 to 64 layers");
   require(1 <= shape.heads && shape.heads <= kMaxHeads, "a decoder has 1 to 64 heads");
   require(1 <= std::min(shape.width, shape.ffn) && std::max(shape.width, shape.ffn) <= kMaxWidth,
           "a decoder's width and ffn are 1 to 16384");
   require(shape.width % shape.heads == 0, "the width must be a multiple of the heads");
-  require(0 <= alpha && alpha <= 1, "alpha is 0 to 1");
   require(0 < temperature && std::isfinite(temperature), "the temperature must be positive");
 
   for (int i = 0; i < shape.layers; ++i) {

@@ -52,7 +52,7 @@ using TensorSource = std::function<const float*(const std::string&, const std::v
 
 struct Weights {
   // Throws std::invalid_argument for a size or value out of range.
-  Weights(const TensorSource& tensors, Shape shape, const std::vector<int>& middles, float alpha,
+  Weights(const TensorSource& tensors, Shape shape, const std::vector<int>& middles,
           float temperature);
 
   Shape shape;

@@ -7,7 +7,7 @@
 
 namespace ordfast::cpu {
 
-// The instruction sets that were compiled and that this CPU has, the fastest first.
+// The instruction sets that were compiled and that this CPU has, the default first.
 std::vector<const Kernels*> available_kernels();
 
 // Throws std::invalid_argument if this CPU can't run the set of that name.

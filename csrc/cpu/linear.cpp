@@ -5,7 +5,7 @@
 namespace ordfast::cpu {
 namespace {
 
-constexpr int kMostInputs = 1 << 20, kMostOutputs = 1 << 16;
+constexpr int kMostInputs = 1 << 20, kMostOutputs = 1 << 16, kMostPlaces = 36;
 constexpr int kQueriesAtOnce = 48;
 constexpr int kRowsToNormalise = 8;  // At once. They are read three times, from the first level of cache.
 
@@ -20,12 +20,11 @@ void record_moments(Rows in, int rows, int count, double* moments, size_t stride
   }
 }
 
-// More than half a panel is quicker as a whole one than vector by vector.
+}  // namespace
+
 int quickest_outputs(const Kernels& kernels, int outputs) {
   return round_up(outputs, 2 * (outputs % kernels.panel) > kernels.panel ? kernels.panel : kernels.lanes);
 }
-
-}  // namespace
 
 void normalise(const Kernels& kernels, Rows in, Rows out, int rows, const std::vector<float>& weight,
                const std::vector<float>& bias, float epsilon) {
@@ -39,25 +38,31 @@ void normalise(const Kernels& kernels, Rows in, Rows out, int rows, const std::v
   }
 }
 
-Layout::Layout(const Kernels& kernels, Precision precision, int outputs, int inputs, int slice)
-    : kernels(&kernels), precision(precision), outputs(outputs), inputs(inputs), slice(slice) {
+Layout::Layout(const Kernels& kernels, Precision precision, int outputs, int inputs, int slice, int places)
+    : kernels(&kernels), precision(precision), outputs(outputs), inputs(inputs), slice(slice), places(places) {
   if (outputs < 1 || outputs > kMostOutputs || inputs < 1 || inputs > kMostInputs) {
     throw std::invalid_argument("a linear layer has 1 to 65536 outputs and 1 to 1048576 inputs");
   }
-  if (slice < 0 || slice > kMostInt8Inputs || slice % kSliceStep != 0) {
-    throw std::invalid_argument("a slice is a multiple of 64 inputs, up to 512");
+  const int most = precision == Precision::kInt8 ? kMostSliceInputs : kMostInputs;
+  if (slice < 0 || slice > most || slice % kSliceStep != 0) {
+    throw std::invalid_argument("a slice is a multiple of 64 inputs, and in int8 at most 512");
   }
-  const int fewest = ceil_div(inputs, slice ? slice : kMostInt8Inputs);
+  if (places < 1 || places > kMostPlaces) throw std::invalid_argument("a layer has 1 to 36 places");
+  const int fewest = ceil_div(inputs, slice ? slice : kMostSliceInputs);
   this->slice = round_up(ceil_div(inputs, fewest), kSliceStep);
 }
 
 Packed Layout::packed(const float* words, int index) const {
-  return {const_cast<float*>(words) + words_before(index), outputs, inputs_of(index).size(), precision};
+  return {const_cast<float*>(words) + words_before(index), outputs, inputs_of(index).size(), precision, places};
 }
 
-void Layout::pack(const float* source, size_t stride, float* words) const {
+void Layout::pack(const float* source, float* words) const {
   for (int index = 0; index < slices(); ++index) {
-    kernels->pack(source + inputs_of(index).first, stride, 1, packed(words, index));
+    for (size_t place = 0; place < static_cast<size_t>(places); ++place) {
+      const size_t skipped = place * kernels->panel_words(inputs_of(index).size(), precision);
+      kernels->pack(source + place * inputs + inputs_of(index).first, size_t{1} * places * inputs, 1,
+                    packed(words + skipped, index));
+    }
   }
 }
 
@@ -97,24 +102,31 @@ void PackedLinear::multiply_slice(int index, Rows staged, int rows, Range wanted
   if (moments && wanted.first == 0) {
     record_moments(staged, rows, inputs_of(index).size(), moments + index * slice, inputs);
   }
+  kernels->multiply(product(index, staged, rows, wanted, out, finish));
+}
+
+void PackedLinear::record(Rows in, int rows) const {
+  if (moments) record_moments(in, rows, inputs, moments, inputs);
+}
+
+Product PackedLinear::product(int index, Rows staged, int rows, Range wanted, Rows out, Finish finish) const {
   Packed matrix = packed(words_, index);
-  const size_t skipped = wanted.first / kernels->panel * kernels->panel_words(matrix.inputs, precision);
+  const size_t skipped = wanted.first / kernels->panel * places * kernels->panel_words(matrix.inputs, precision);
   matrix.words = static_cast<float*>(matrix.words) + skipped;
   matrix.outputs = wanted.size();
   const float* added = index == 0 && !bias.empty() ? &bias[wanted.first] : nullptr;
-  kernels->multiply({staged, rows, matrix, added, out, finish});
+  return {staged, rows, matrix, added, out, finish};
 }
 
 void PackedLinear::multiply(Rows staged, int rows, Range wanted, Rows out, Finish finish) const {
   for (int index = 0; index < slices(); ++index) {
-    const Finish now{finish.add || index > 0, finish.relu && index + 1 == slices()};
-    multiply_slice(index, from(staged, 0, index * staged_slice()), rows, wanted, out, now);
+    multiply_slice(index, from(staged, 0, index * staged_slice()), rows, wanted, out, finish_of(index, finish));
   }
 }
 
-void PackedLinear::apply(Rows in, int rows, Range wanted, Rows out, Finish finish, float* room) const {
+void PackedLinear::apply(Rows in, int rows, Range wanted, Rows out, Finish finish, float* scratch) const {
   const bool as_it_is = precision == Precision::kFp32 && gain.empty() && in.stride == padded(in.stride);
-  const Rows staged = as_it_is ? in : Rows{room, padded(staged_width())};
+  const Rows staged = as_it_is ? in : Rows{scratch, padded(staged_width())};
   stage(in, rows, staged);
   multiply(staged, rows, wanted, out, finish);
 }
@@ -128,7 +140,7 @@ KeysAndValues::KeysAndValues(const Kernels& kernels, Precision precision, int to
       key_words_(ceil_div(tokens, kernels.panel) * kernels.panel_words(width, precision)),
       value_words_(ceil_div(width, kernels.panel) * kernels.panel_words(tokens, precision)) {}
 
-size_t KeysAndValues::room() const {
+size_t KeysAndValues::scratch() const {
   return kQueriesAtOnce *
          (padded(scores_) + padded(kernels_.staged_words(std::max(tokens_, width_), precision_)));
 }
@@ -138,9 +150,9 @@ void KeysAndValues::pack(Rows keys, Rows values, float* words) const {
   kernels_.pack(values.data, 1, values.stride, {words + key_words_, width_, tokens_, precision_});
 }
 
-void KeysAndValues::attend(const float* words, Rows queries, int count, Rows out, float* room,
+void KeysAndValues::attend(const float* words, Rows queries, int count, Rows out, float* scratch,
                            const float* key_bias, Finish finish) const {
-  const Rows scores{room, padded(scores_)};
+  const Rows scores{scratch, padded(scores_)};
   const auto staging = [&](int inputs) {
     return Staging{{from(scores, kQueriesAtOnce).data, padded(kernels_.staged_words(inputs, precision_))},
                    inputs,

@@ -14,12 +14,20 @@ constexpr int kSliceStep = 64;  // A multiple of every instruction set's panel.
 void normalise(const Kernels& kernels, Rows in, Rows out, int rows, const std::vector<float>& weight,
                const std::vector<float>& bias, float epsilon);
 
-// A matrix (outputs, inputs), cut along its inputs into slices that are packed one after another.
-// A panel of one slice fits the cache, and in int8 each slice has scales of its own.
-struct Layout {
-  // With no `slice`, they are even and at most kMostInt8Inputs. Throws std::invalid_argument.
-  Layout(const Kernels& kernels, Precision precision, int outputs, int inputs, int slice = 0);
+// More than half a panel is quicker as a whole one than vector by vector.
+int quickest_outputs(const Kernels& kernels, int outputs);
 
+// A matrix (outputs, inputs) for each of some places, cut along its inputs into slices that are packed
+// one after another. A panel of one slice fits the cache, and in integers each has scales of its own.
+struct Layout {
+  // With no `slice`, they are even and at most kMostSliceInputs. Only a stem, whose rows no kernel
+  // stages, has a larger one. Throws std::invalid_argument.
+  Layout(const Kernels& kernels, Precision precision, int outputs, int inputs, int slice = 0, int places = 1);
+
+  // AMX multiplies so fast that each reading of the weights must serve more rows.
+  bool on_amx() const {
+    return kernels->abilities.amx && (precision == Precision::kBf16 || precision == Precision::kInt8);
+  }
   int panels() const { return ceil_div(outputs, kernels->panel); }
   Range outputs_of(Range panels) const {
     return {panels.first * kernels->panel, std::min(outputs, panels.end * kernels->panel)};
@@ -28,7 +36,7 @@ struct Layout {
   Range inputs_of(int index) const { return {index * slice, std::min(inputs, (index + 1) * slice)}; }
   size_t words() const { return words_before(slices() - 1) + words_of(inputs_of(slices() - 1).size()); }
   Packed packed(const float* words, int index) const;
-  void pack(const float* source, size_t stride, float* words) const;
+  void pack(const float* source, float* words) const;  // From (outputs, places, inputs).
 
   // A staged row has its slices side by side.
   size_t staged_slice() const { return round_up<size_t>(kernels->staged_words(slice, precision), 16); }
@@ -36,10 +44,10 @@ struct Layout {
 
   const Kernels* kernels;
   Precision precision;
-  int outputs, inputs, slice;
+  int outputs, inputs, slice, places;
 
  private:
-  size_t words_of(int count) const { return panels() * kernels->panel_words(count, precision); }
+  size_t words_of(int count) const { return panels() * places * kernels->panel_words(count, precision); }
   size_t words_before(int index) const { return index * words_of(slice); }
 };
 
@@ -48,9 +56,9 @@ class PackedLinear : public Layout {
   PackedLinear(const Layout& layout, const float* words) : Layout(layout), words_(words) {}
 
   // out = in x weights^T + bias, for the `wanted` outputs, which start with a panel. The first of
-  // them goes to column 0 of `out`. `room` holds `room_for(rows)` floats.
-  void apply(Rows in, int rows, Range wanted, Rows out, Finish finish, float* room) const;
-  size_t room_for(int rows) const { return rows * padded(staged_width()); }
+  // them goes to column 0 of `out`. `scratch` holds `scratch_for(rows)` floats.
+  void apply(Rows in, int rows, Range wanted, Rows out, Finish finish, float* scratch) const;
+  size_t scratch_for(int rows) const { return rows * padded(staged_width()); }
 
   // The two halves of `apply`. In fp32, `to` may be `in`.
   void stage(Rows in, int rows, Rows to) const;
@@ -59,6 +67,14 @@ class PackedLinear : public Layout {
   // The same for one slice, whose columns start `to` and `staged`. Slice 0 adds the bias.
   Staging staging(int index, Rows to) const;
   void multiply_slice(int index, Rows staged, int rows, Range wanted, Rows out, Finish finish) const;
+
+  // What that would run, for a convolution to add to; and one slice's part of the whole's finish.
+  Product product(int index, Rows staged, int rows, Range wanted, Rows out, Finish finish) const;
+  Finish finish_of(int index, Finish whole) const {
+    return {whole.add || index > 0, whole.relu && index + 1 == slices()};
+  }
+  // Adds whole rows to the `moments`, if there are any. `multiply` does so itself.
+  void record(Rows in, int rows) const;
 
   // From now on its inputs go through this layer norm as they are staged.
   void absorb_norm(const std::vector<float>& weight, const std::vector<float>& added, float epsilon);
@@ -79,11 +95,11 @@ class KeysAndValues {
   KeysAndValues(const Kernels& kernels, Precision precision, int tokens, int width);
 
   size_t words() const { return key_words_ + value_words_; }
-  size_t room() const;
+  size_t scratch() const;
   void pack(Rows keys, Rows values, float* words) const;
   // out = softmax(queries x keys^T + key_bias) x values, by tiles. `out` may be `queries`.
   // `key_bias` is null, or has a value for each key and then any finite ones up to a whole panel.
-  void attend(const float* words, Rows queries, int count, Rows out, float* room,
+  void attend(const float* words, Rows queries, int count, Rows out, float* scratch,
               const float* key_bias = nullptr, Finish finish = kStore) const;
 
  private:

@@ -1,5 +1,5 @@
 // The whole masked-decision decode in one cooperative launch. The grid stays resident, and works
-// through the phases of phases.h with a barrier before each one. The twin of cpu/pass.cpp.
+// through the phases of phases.h with a barrier before each one. The twin of cpu/decoder/pass.cpp.
 #include "cuda/attention.cuh"
 #include "cuda/product.cuh"
 

@@ -2,7 +2,7 @@
 // probabilities.
 #pragma once
 
-#include <cstdint>
+#include "images/samples.h"
 
 namespace ordfast::images {
 
@@ -14,8 +14,8 @@ struct Axis {
   int resized, first, count;
 };
 
-// `pixels` is (y.source, x.source, channels), with 1 or 3 channels. `out` is (y.count, x.count, 3).
+// `samples` are y.source by x.source, with strides of any sign. `out` is (y.count, x.count, 3).
 // Throws std::invalid_argument if an axis reaches outside its pixels.
-void resize(const uint8_t* pixels, int channels, const Axis& x, const Axis& y, uint8_t* out);
+void resize(Samples samples, const Axis& x, const Axis& y, uint8_t* out);
 
 }  // namespace ordfast::images

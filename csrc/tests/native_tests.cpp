@@ -7,13 +7,17 @@
 #include <set>
 #include <stdexcept>
 
-#include "cpu/decoder.h"
+#include "cpu/decoder/decoder.h"
 #include "cpu/dispatch.h"
 #include "cpu/encoder/attention.h"
+#include "cpu/encoder/convolution.h"
 #include "cpu/encoder/encoder.h"
 #include "cpu/encoder/feed_forward.h"
+#include "cpu/encoder/pooling.h"
+#include "cpu/encoder/winograd.h"
 
 using namespace ordfast;
+using cpu::Precision;
 
 namespace {
 
@@ -50,7 +54,7 @@ Weights random_weights(Shape shape, const std::vector<int>& middles) {
     for (float& value : held) value += gain;
     return held.data();
   };
-  return Weights(source, shape, middles, 0.3f, 1.5f);
+  return Weights(source, shape, middles, 1.5f);
 }
 
 std::vector<float> decode(const cpu::Decoder& decoder, const std::vector<float>& memory, int batch,
@@ -65,10 +69,12 @@ void test_agreement(Shape shape, const std::vector<int>& middles, int batch, int
   const Weights weights = random_weights(shape, middles);
   const std::vector<float> memory = noise(batch * tokens * shape.width, 1);
   const Record at(weights.scale);
-  const auto expected = decode({weights, cpu::find_kernels("portable"), false}, memory, batch, false, 1);
+  const auto expected = decode({weights, cpu::find_kernels("portable"), Precision::kFp32}, memory, batch, false, 1);
   for (const cpu::Kernels* kernels : cpu::available_kernels()) {
-    for (const auto& [bf16, int8] : {std::pair{false, false}, {true, false}, {false, true}}) {
-      const cpu::Decoder decoder(weights, *kernels, bf16, int8);
+    for (const auto& [precision, limit] : {std::pair{Precision::kFp32, 1e-4}, {Precision::kInt16, 0.005},
+                                          {Precision::kBf16, 0.1}, {Precision::kInt8, 0.25}}) {
+      const bool int8 = precision == Precision::kInt8;
+      const cpu::Decoder decoder(weights, *kernels, int8 ? Precision::kFp32 : precision, int8);
       for (const bool greedy : {false, true}) {
         const auto alone = decode(decoder, memory, batch, greedy, 1);
         const auto team = decode(decoder, memory, batch, greedy, 3);
@@ -78,7 +84,7 @@ void test_agreement(Shape shape, const std::vector<int>& middles, int batch, int
           for (int split = 0; split < weights.scale.grades - 1; ++split) {
             const int i = image * at.size + at.margins + split;
             if (greedy && split > 0 && std::isnan(alone[i])) continue;  // Not on the path.
-            EXPECT(std::fabs(alone[i] - expected[i]) < (int8 ? 0.25 : bf16 ? 0.1 : 1e-4));
+            EXPECT(std::fabs(alone[i] - expected[i]) < limit);
           }
         }
       }
@@ -87,15 +93,36 @@ void test_agreement(Shape shape, const std::vector<int>& middles, int batch, int
 }
 
 // Every kind of block, with the same random weights whatever the kernels and the precision.
-class EveryBlock {
+class Network {
  public:
-  EveryBlock(const cpu::Kernels& kernels, cpu::Precision precision, int size, int width, int heads,
-             int hidden)
-      : encoder(kernels, size, {128, 128, 128}, {64, 64, 64}), precision_(precision) {
-    using namespace cpu;
+  Network(const cpu::Kernels& kernels, Precision precision, int height, int width)
+      : encoder(kernels, height, width), precision_(precision) {
     generator.seed(1);
-    const Precision floating = precision == Precision::kBf16 ? precision : Precision::kFp32;
-    encoder.add<PatchEmbed>(Convolution{linear(width, 27), 3, 2, 1});
+  }
+
+  void add_convolutions(int width) {
+    using namespace cpu;
+    const auto layer = [&](int outputs, int inputs, int places, int stride) {
+      return Convolution{linear(outputs, inputs, 64, places), stride, true};
+    };
+    add_stem(width, 7, true);
+    const int wider = width + 3;
+    encoder.add<Residual>(Residual::Weights{{layer(5, width, 36, 1), layer(width, 5, 36, 1)}, {}, false});
+    encoder.add<FeedForward>(FeedForward::Weights{
+        norm(width), linear(9, width), linear(width, 9), {}, false, true, noise(50 * width, 0.1f)});
+    encoder.add<MaxPool>(2);
+    encoder.add<Residual>(Residual::Weights{
+        {layer(wider, width, 9, 2), layer(wider, wider, 9, 1)}, layer(wider, width, 1, 2), false});
+    encoder.add<Residual>(Residual::Weights{
+        {layer(6, wider, 1, 1), layer(6, 6, 9, 2), layer(8, 6, 1, 1)}, layer(8, wider, 1, 1), true});
+    encoder.add<MaxPool>(3);
+    encoder.add<Convolve>(Convolution{linear(7, 8, 0, 36), 1, false});
+  }
+
+  void add_transformer(int width, int heads, int hidden) {
+    using namespace cpu;
+    const Precision attention = precision_ == Precision::kInt8 ? Precision::kFp32 : precision_;
+    add_stem(width, 3, false);
     for (const int pool : {0, 3}) {
       const int kernel = pool ? 1 : 2;
       ReducedAttention::Weights weights{
@@ -105,15 +132,15 @@ class EveryBlock {
         weights.q = weights.proj = std::nullopt;
         weights.kv = linear(heads * (2 * width + 1), width);
       }
-      encoder.add<ReducedAttention>(weights, pool, heads, floating);
+      encoder.add<ReducedAttention>(weights, pool, heads, attention);
     }
     encoder.add<FeedForward>(FeedForward::Weights{norm(width), linear(hidden, width),
                                                   linear(width, hidden, 64), noise(10 * hidden, 0.3f), false,
                                                   true});
-    encoder.add<PatchEmbed>(Convolution{linear(width, 9 * width), 3, 2, 1});
+    encoder.add<PatchEmbed>(Patches{linear(width, 9 * width), 3, 2, 1});
     encoder.add<PositionEmbedding>(noise((encoder.output().tokens() + 2) * width, 1));
     const PackedLinear qkv = linear(3 * width, width);
-    encoder.add<Attention>(norm(width), qkv, linear(width, width), heads, floating);
+    encoder.add<Attention>(norm(width), qkv, linear(width, width), heads, attention);
     for (const bool gelu : {false, true}) {
       encoder.add<FeedForward>(FeedForward::Weights{
           norm(width), linear(hidden, width), linear(width, hidden, 64), {}, !gelu, gelu});
@@ -134,29 +161,52 @@ class EveryBlock {
   cpu::Encoder encoder;
 
  private:
-  cpu::PackedLinear linear(int outputs, int inputs, int slice = 0) {
-    const cpu::Layout layout(encoder.kernels, precision_, outputs, inputs, slice);
+  void add_stem(int outputs, int kernel, bool pools) {
+    const Precision precision = precision_ == Precision::kFp32 ? precision_ : Precision::kInt16;
+    const int run = round_up(3 * kernel, precision == Precision::kInt16 ? 2 : 1);
+    std::vector<float> weights;
+    for (int line = 0; line < outputs * kernel; ++line) {
+      for (const float weight : noise(3 * kernel, 0.7f / 64 / kernel / std::sqrt(3))) weights.push_back(weight);
+      weights.resize((line + 1) * run);
+    }
+    const cpu::Layout layout(encoder.kernels, precision, outputs, kernel * run);
+    encoder.add<cpu::Stem>(cpu::Stem::Weights{packed(layout, weights), kernel, 2, kernel / 2, {128, 120, 99}, pools, pools});
+  }
+
+  cpu::PackedLinear linear(int outputs, int inputs, int slice = 0, int places = 1) {
+    const int taps = std::min(places, 9);
+    std::vector<float> weights = noise(outputs * taps * inputs, 0.7f / std::sqrt(taps * inputs));
+    if (places == cpu::kWinogradPlaces) {
+      const std::vector<float> plain = weights;
+      weights.resize(outputs * places * inputs);
+      cpu::to_winograd(plain.data(), outputs, inputs, weights.data());
+    }
+    return packed({encoder.kernels, precision_, outputs, inputs, slice, places}, weights);
+  }
+
+  cpu::PackedLinear packed(const cpu::Layout& layout, const std::vector<float>& weights) {
     float* words = words_.emplace_back(layout.words()).at();
-    layout.pack(noise(outputs * inputs, 0.7f / std::sqrt(inputs)).data(), inputs, words);
+    layout.pack(weights.data(), words);
     cpu::PackedLinear layer(layout, words);
-    layer.bias = noise(outputs, 0.2f);
+    layer.bias = noise(layout.outputs, 0.2f);
     return layer;
   }
 
   static cpu::LayerNorm norm(int width) { return {noise(width, 1), noise(width, 0.2f), 1e-5f}; }
 
-  const cpu::Precision precision_;
+  const Precision precision_;
   std::deque<cpu::Buffer> words_;
 };
 
-void test_encoder(int size, int width, int heads, int hidden) {
-  using cpu::Precision;
-  const auto expected =
-      EveryBlock(cpu::find_kernels("portable"), Precision::kFp32, size, width, heads, hidden).encode(2, 1);
+void test_encoder(int height, int width, void (*add_blocks)(Network&)) {
+  Network exact(cpu::find_kernels("portable"), Precision::kFp32, height, width);
+  add_blocks(exact);
+  const auto expected = exact.encode(2, 1);
   for (const cpu::Kernels* kernels : cpu::available_kernels()) {
-    for (const auto& [precision, limit] :
-         {std::pair{Precision::kFp32, 1e-5}, {Precision::kBf16, 0.02}, {Precision::kInt8, 0.06}}) {
-      const EveryBlock model(*kernels, precision, size, width, heads, hidden);
+    for (const auto& [precision, limit] : {std::pair{Precision::kFp32, 1e-5}, {Precision::kInt16, 0.001},
+                                          {Precision::kBf16, 0.02}, {Precision::kInt8, 0.06}}) {
+      Network model(*kernels, precision, height, width);
+      add_blocks(model);
       const auto together = model.encode(2, 1), alone = model.encode(1, 3);
       EXPECT(std::equal(alone.begin(), alone.end(), together.begin()));
       double squares = 0;
@@ -202,9 +252,12 @@ int main() {
   test_agreement({2, 16, 1, 16}, balanced(256), 1, 3);
   test_agreement({3, 10, 5, 33}, {1, 2, 3, 4, 5, 6, 7, 8}, 211, 2);
   test_agreement({2, 260, 4, 1100}, balanced(8), 4, 5);  // Enough work to start a team.
-  test_encoder(5, 9, 3, 5);
-  test_encoder(21, 70, 2, 150);
-  test_encoder(45, 16, 1, 67);
+  test_encoder(5, 5, [](Network& network) { network.add_transformer(9, 3, 5); });
+  test_encoder(21, 21, [](Network& network) { network.add_transformer(70, 2, 150); });
+  test_encoder(45, 45, [](Network& network) { network.add_transformer(16, 1, 67); });
+  test_encoder(9, 10, [](Network& network) { network.add_convolutions(1); });
+  test_encoder(35, 58, [](Network& network) { network.add_convolutions(19); });
+  test_encoder(18, 13, [](Network& network) { network.add_convolutions(70); });
   std::printf("%d failures\n", failures);
   return failures != 0;
 }

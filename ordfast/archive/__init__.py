@@ -1,5 +1,1 @@
-"""Import paths that release 0.1 used. The code is in `ordfast.jobs`."""
-
-from ..jobs import tables
-
-__all__ = ["tables"]
+"""A resumable grading run: its journal, outputs, shards and Ray."""

@@ -6,17 +6,21 @@ import os
 import signal
 import sys
 from types import FrameType
+from typing import Any
 
 import typer
+import typer.core
 
 from .. import __version__
-from ..errors import OrdfastError, one_line
+from ..errors import OptionError, OrdfastError, one_line
 from . import (
+    bench,
     calibrate,
     compare,
     distil,
     evaluate,
     explain,
+    export,
     grade,
     info,
     quantize,
@@ -24,9 +28,29 @@ from . import (
     serve,
     train,
 )
+from .inputs import with_ray_address
 from .terminal import Interrupted, say
 
+
+class _Commands(typer.core.TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except OptionError as error:
+            raise typer.BadParameter(str(error)) from error
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        """Otherwise the last of several would be taken, in silence."""
+        for flag, command in (("--model", "grade"), ("--label-column", "train")):
+            if args[0] != command and sum(word.partition("=")[0] == flag for word in args) > 1:
+                raise typer.BadParameter(
+                    f"give it once: only `{command}` takes more", param_hint=flag
+                )
+        return super().resolve_command(ctx, args)
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Put images on an ordered scale.\n\nExample: ordfast grade photos/ -o grades.csv",
     no_args_is_help=True,
     add_completion=False,
@@ -43,6 +67,8 @@ app.command("quantize")(quantize.command)
 app.command("report")(report.command)
 app.command("explain")(explain.command)
 app.command("serve")(serve.command)
+app.command("export")(export.command)
+app.command("bench")(bench.command)
 app.command("info")(info.command)
 
 
@@ -71,7 +97,7 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     try:
-        app(grade.with_ray_address(sys.argv[1:]), prog_name="ordfast")
+        app(with_ray_address(sys.argv[1:]), prog_name="ordfast")
     except Interrupted as stop:
         say(_with_advice("Stopped", stop))
         sys.stderr.flush()

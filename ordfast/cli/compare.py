@@ -7,14 +7,13 @@ from typing import Annotated
 
 import typer
 
-from . import labelled
+from . import label_options as labelled
+from . import recipe_options as recipe
+from .terminal import Frame, Threads, print_table
+from .training import options_of, training
 
-_TEST_SHARE = 0.2
 
-
-@labelled.reads_labels
 def command(
-    context: typer.Context,
     data: labelled.Data,
     out: Annotated[
         Path,
@@ -30,20 +29,32 @@ def command(
     only: Annotated[
         str | None, typer.Option(metavar="a,b", help="Train only these methods of the suite.")
     ] = None,
-    preset: labelled.Preset = None,
-    backbone: labelled.Backbone = None,
-    pretrained: labelled.Pretrained = None,
-    weights: labelled.Weights = None,
-    head: labelled.Head = None,
-    image_size: labelled.ImageSize = None,
-    fit: labelled.Fit = None,
-    trim: labelled.Trim = None,
-    epochs: labelled.Epochs = None,
-    seed: labelled.Seed = None,
-    resume: labelled.Resume = False,
+    preset: recipe.Preset = None,
+    backbone: recipe.Backbone = None,
+    pretrained: recipe.Pretrained = None,
+    weights: recipe.Weights = None,
+    head: recipe.Head = None,
+    image_size: recipe.ImageSize = None,
+    fit: recipe.Fit = None,
+    trim: recipe.Trim = None,
+    frame: Frame = None,
+    epochs: recipe.Epochs = None,
+    seed: recipe.Seed = None,
+    resume: recipe.Resume = False,
     overwrite: labelled.Overwrite = False,
-    config: labelled.Config = None,
-    assignments: labelled.Assignments = None,
+    config: recipe.Config = None,
+    assignments: recipe.Assignments = None,
+    threads: Threads = None,
+    labels: labelled.Labels = None,
+    grades: labelled.Grades = None,
+    ignore: labelled.Ignore = None,
+    bins: labelled.Bins = None,
+    votes: labelled.Votes = None,
+    subjects: labelled.Subjects = None,
+    image_column: labelled.Column = None,
+    label_column: labelled.Column = None,
+    split_column: labelled.Column = None,
+    subject_column: labelled.Column = None,
 ) -> None:
     """Train several methods on the same data, and compare their scores.
 
@@ -51,28 +62,21 @@ def command(
 
     Example: ordfast compare knees/ --out knee-methods --image-size 112 --resume
     """
-    from ordfast.train import require_training
-    from ordfast.train.assessing import comparisons
-    from ordfast.train.data.labels.splits import hold_out
-    from ordfast.train.recipe import make_recipe
+    labelling, settings = options_of(locals())
+    from ordfast.train.planning import Planner
 
-    if suite not in comparisons.SUITES:
-        raise typer.BadParameter(
-            f"must be one of {', '.join(comparisons.SUITES)}", param_hint="--suite"
-        )
-    methods = comparisons.SUITES[suite]
+    from ..evaluation.comparisons import SUITES, table
+
+    if suite not in SUITES:
+        raise typer.BadParameter(f"must be one of {', '.join(SUITES)}", param_hint="--suite")
+    methods = SUITES[suite]
     names = only.split(",") if only else list(methods)
     if not set(names) <= methods.keys():
         raise typer.BadParameter(f"must be among {', '.join(methods)}", param_hint="--only")
-    settings = labelled.settings_of(context)
-    recipes = {name: make_recipe(settings | methods[name]) for name in names}
-    dataset = labelled.dataset_of(context)
-    if not dataset.split("test"):
-        dataset = hold_out(dataset, {"test": _TEST_SHARE}, recipes[names[0]].seed)
-    require_training()
-    from ordfast.train.trials import Trial, run_trials
+    planner = Planner(data, labelling, out, resume)
+    trials = planner.methods({name: settings | methods[name] for name in names})
+    with training():
+        from ordfast.train.trials import run_trials
 
-    with labelled.training():
-        trials = [Trial(name, dataset, recipe) for name, recipe in recipes.items()]
-        if results := run_trials(trials, out, resume=resume, overwrite=overwrite):
-            labelled.print_rows(comparisons.table(results))
+        if results := run_trials(trials, out, resume=resume, overwrite=overwrite, threads=threads):
+            print_table(table(results))

@@ -6,70 +6,63 @@ from typing import Annotated
 
 import typer
 
-from ..model.folder import ModelFolder
-from . import labelled, terminal
-from .terminal import say
+from . import label_options as labelled
+from . import recipe_options as recipe
+from .terminal import Frame, Threads
+from .training import options_of, training
 
 
-@labelled.reads_labels
 def command(
-    context: typer.Context,
     teacher: Annotated[str, typer.Argument(help="The folder of the model to learn from.")],
     data: labelled.Images,
     out: labelled.Out,
     max_changed: Annotated[
         float | None,
         typer.Option(
-            min=0,
-            max=1,
             metavar="FRACTION",
             help="Write a cascade: the teacher grades what the small model is unsure of, so that "
-            "at most this share of grades differ from its own.",
+            "at most this share of grades, and of referrals, differ from its own.",
         ),
     ] = None,
-    preset: labelled.Preset = None,
-    backbone: labelled.Backbone = None,
-    pretrained: labelled.Pretrained = None,
-    weights: labelled.Weights = None,
-    init: labelled.Init = None,
-    head: labelled.Head = None,
-    tree: labelled.Tree = None,
-    image_size: labelled.ImageSize = None,
-    fit: labelled.Fit = None,
-    trim: labelled.Trim = None,
-    epochs: labelled.Epochs = None,
-    seed: labelled.Seed = None,
-    resume: labelled.Resume = False,
+    confidence: labelled.Confidence = None,
+    preset: recipe.Preset = None,
+    backbone: recipe.Backbone = None,
+    pretrained: recipe.Pretrained = None,
+    weights: recipe.Weights = None,
+    init: recipe.Init = None,
+    head: recipe.Head = None,
+    tree: recipe.Tree = None,
+    image_size: recipe.ImageSize = None,
+    fit: recipe.Fit = None,
+    trim: recipe.Trim = None,
+    frame: Frame = None,
+    epochs: recipe.Epochs = None,
+    seed: recipe.Seed = None,
+    test_share: recipe.TestShare = None,
+    resume: recipe.Resume = False,
     overwrite: labelled.Overwrite = False,
-    config: labelled.Config = None,
-    assignments: labelled.Assignments = None,
+    config: recipe.Config = None,
+    assignments: recipe.Assignments = None,
+    threads: Threads = None,
+    labels: labelled.Labels = None,
+    grades: labelled.Grades = None,
+    ignore: labelled.Ignore = None,
+    bins: labelled.Bins = None,
+    votes: labelled.Votes = None,
+    subjects: labelled.Subjects = None,
+    image_column: labelled.Column = None,
+    label_column: labelled.Column = None,
+    split_column: labelled.Column = None,
+    subject_column: labelled.Column = None,
 ) -> None:
     """Train a small, fast model to grade as a larger one does. The images need no labels.
 
     Example: ordfast distil knee-model archive/ --out knee-fast --max-changed 0.05
     """
-    from ordfast.train import require_training
+    labelling, settings = options_of(locals())
+    running = {"resume": resume, "overwrite": overwrite, "threads": threads, "progress": True}
+    with training():
+        from ordfast.train.distilling import distil
 
-    folder, settings = ModelFolder(teacher), labelled.settings_of(context)
-    folder.check_single()
-    if out.resolve() == folder.path.resolve():
-        raise typer.BadParameter("would replace the teacher", param_hint="--out")
-    dataset, has_labels = labelled.images_of(context, folder.spec)
-    require_training()
-    from ordfast.train.distilling import distil, student_recipe
-    from ordfast.train.fitting import check_start
-
-    recipe = student_recipe(folder.spec, settings, cascade=max_changed is not None)
-    check_start(out.resolve(), resume=resume, overwrite=overwrite)
-    with labelled.training():
-        distil(
-            terminal.load(teacher),
-            dataset,
-            recipe,
-            out.resolve(),
-            labelled=has_labels,
-            max_changed=max_changed,
-            resume=resume,
-            overwrite=overwrite,
-            say=say,
-        )
+        limits = {"max_changed": max_changed, "confidence": confidence}
+        distil(teacher, data, out, **limits | running | labelling | settings)

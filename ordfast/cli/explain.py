@@ -11,11 +11,12 @@ import typer
 from .. import atomic
 from ..explaining.explanation import Explanation, named
 from ..explaining.picture import sheet
-from ..grader import Grader
-from ..model.folder import DEFAULT_MODEL
+from ..grader import Grader, open_model
+from ..meter import Meter
+from ..model.folder import DEFAULT_MODEL, ModelFolder
 from ..rows.wording import RULES
-from . import terminal
-from .terminal import AUTO, Backend, Device, Model, Precision, Threads, harmless, say
+from ..text import harmless
+from .terminal import Backend, Device, Frame, Model, Precision, Threads, say
 
 _MOST_GRADES_LISTED = 12
 
@@ -29,9 +30,10 @@ def command(
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the picture.")] = False,
     device: Device = "auto",
-    backend: Backend = AUTO,
-    precision: Precision = AUTO,
+    backend: Backend = "auto",
+    precision: Precision = "auto",
     threads: Threads = None,
+    frame: Frame = None,
 ) -> None:
     """Show how one image got its grade, and where the model looked.
 
@@ -40,10 +42,9 @@ def command(
     if output:
         if output.suffix.lower() != ".png":
             raise typer.BadParameter("must end in .png", param_hint="-o")
-        terminal.check_output(output, overwrite)  # It may be somebody's scan.
-    grader = terminal.load(
-        model, device=device, backend=backend, precision=precision, threads=threads
-    )
+        atomic.check_output(output, overwrite)  # It may be somebody's scan.
+    choice = {"device": device, "backend": backend, "precision": precision}
+    grader = open_model(ModelFolder(model), Meter(), threads=threads, frame=frame, **choice)
     explanation = grader.explain(image)
     for line in _lines(explanation, grader):
         print(harmless(line))
@@ -78,4 +79,7 @@ def _lines(explanation: Explanation, grader: Grader) -> Iterator[str]:
             f"{screening.threshold:g})"
         )
     if row.unfamiliar:
-        yield "Unfamiliar: it is unlike the calibration images, so don't rely on its grade"
+        yield (
+            "Unfamiliar: it is unlike the calibration images, so don't rely on its grade"
+            + (". That alone flags it" if screening else "")
+        )

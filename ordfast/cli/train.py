@@ -2,29 +2,34 @@
 
 from __future__ import annotations
 
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from ..model.folder import ModelFolder
-from . import labelled
+from . import label_options as labelled
+from . import recipe_options as recipe
+from .terminal import Frame, Threads, print_table
+from .training import options_of, training
 
-ProtocolName = StrEnum("ProtocolName", ["adience", "hci", "retinopathy", "aesthetics", "aptos"])
 
-
-@labelled.reads_labels
 def command(
-    context: typer.Context,
     data: labelled.Data,
     out: labelled.Out,
-    preset: labelled.Preset = None,
-    backbone: labelled.Backbone = None,
-    pretrained: labelled.Pretrained = None,
-    weights: labelled.Weights = None,
-    init: labelled.Init = None,
-    head: labelled.Head = None,
-    tree: labelled.Tree = None,
+    preset: recipe.Preset = None,
+    backbone: recipe.Backbone = None,
+    pretrained: recipe.Pretrained = None,
+    weights: recipe.Weights = None,
+    init: recipe.Init = None,
+    calibrate_on: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DATA",
+            help="With --init: validate and calibrate on those of these labelled images that "
+            "didn't train that model, such as its own validation split.",
+        ),
+    ] = None,
+    head: recipe.Head = None,
+    tree: recipe.Tree = None,
     cig: Annotated[
         bool | None,
         typer.Option(
@@ -32,11 +37,13 @@ def command(
             help="Also train on generated images of neighbouring grades (the CIG method).",
         ),
     ] = None,
-    image_size: labelled.ImageSize = None,
-    fit: labelled.Fit = None,
-    trim: labelled.Trim = None,
-    epochs: labelled.Epochs = None,
-    seed: labelled.Seed = None,
+    image_size: recipe.ImageSize = None,
+    fit: recipe.Fit = None,
+    trim: recipe.Trim = None,
+    frame: Frame = None,
+    epochs: recipe.Epochs = None,
+    seed: recipe.Seed = None,
+    test_share: recipe.TestShare = None,
     folds: Annotated[
         int | None,
         typer.Option(
@@ -44,39 +51,68 @@ def command(
         ),
     ] = None,
     protocol: Annotated[
-        ProtocolName | None,
+        Literal["adience", "hci", "retinopathy", "aesthetics", "aptos"] | None,
         typer.Option(help="Split and score a public benchmark data set as published work does."),
     ] = None,
-    resume: labelled.Resume = False,
+    resume: recipe.Resume = False,
     overwrite: labelled.Overwrite = False,
-    config: labelled.Config = None,
-    assignments: labelled.Assignments = None,
+    config: recipe.Config = None,
+    assignments: recipe.Assignments = None,
+    threads: Threads = None,
+    labels: labelled.Labels = None,
+    grades: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="a,b,c",
+            help="The grades, from lowest to highest. Write 0=none,1=mild to give names to "
+            "numeric labels. With several --label-column, repeat it for each in turn.",
+        ),
+    ] = None,
+    ignore: labelled.Ignore = None,
+    bins: labelled.Bins = None,
+    votes: labelled.Votes = None,
+    subjects: labelled.Subjects = None,
+    image_column: labelled.Column = None,
+    label_column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="The column of grades, if ordfast doesn't find it by itself. Repeat it to train "
+            "a model for each, in OUT/NAME, with one encoder for all.",
+        ),
+    ] = None,
+    split_column: labelled.Column = None,
+    subject_column: labelled.Column = None,
 ) -> None:
     """Train a model on labelled images.
 
     Example: ordfast train knees/ --out knee-model
     """
-    from ordfast.train import require_training
-    from ordfast.train.assessing.protocols import PROTOCOLS, Protocol
-    from ordfast.train.recipe import make_recipe
+    labelling, settings = options_of(locals())
+    columns, scales = label_column or [], grades or []
+    if len(columns) > 1 and len(scales) <= len(columns):
+        labelling["grades"] = {c: g for c, g in zip(columns, scales, strict=False) if g}
+    elif len(scales) > 1:
+        raise typer.BadParameter("give at most one for each --label-column", param_hint="--grades")
+    else:
+        labelling |= {"label_column": next(iter(columns), None), "grades": next(iter(scales), None)}
+    from ordfast.train.planning import Planner
+
+    from ..evaluation.protocols import PROTOCOLS, Protocol
 
     if folds and protocol:
         raise typer.BadParameter("pass either --folds or --protocol, not both")
-    plan = PROTOCOLS[protocol] if protocol else Protocol(folds) if folds else None
-    settings = labelled.settings_of(context)
-    if plan and make_recipe(settings).head == "ord2seq" and not settings.get("init"):
-        settings.setdefault("tree", plan.tree)
-    recipe = make_recipe(settings)
-    dataset = labelled.dataset_of(context, ModelFolder(recipe.init).spec if recipe.init else None)
-    splits = plan.splits(dataset, recipe.seed) if plan else {}
-    require_training()  # Only now, so that a mistake is told before torch's slow import.
-    from ordfast.train.fitting import fit_dataset
-    from ordfast.train.trials import Trial, run_trials
+    scheme = PROTOCOLS[protocol] if protocol else Protocol(folds) if folds else None
+    planner = Planner(data, labelling, out, resume)
+    trials = planner.folds(settings, scheme) if scheme else [planner.one(settings)]
+    with training():
+        from ordfast.train.fitting import fit_dataset
+        from ordfast.train.trials import run_trials
 
-    with labelled.training():
-        if plan is None:
-            fit_dataset(dataset, recipe, out, resume=resume, overwrite=overwrite)
-            return
-        trials = [Trial(name, part, recipe) for name, part in splits.items()]
-        if results := run_trials(trials, out, resume=resume, overwrite=overwrite):
-            labelled.print_rows(plan.table(results))
+        if scheme is None:
+            dataset, plan = trials[0].dataset, trials[0].recipe
+            fit_dataset(dataset, plan, out, resume=resume, overwrite=overwrite, threads=threads)
+        elif results := run_trials(
+            trials, out, resume=resume, overwrite=overwrite, threads=threads
+        ):
+            print_table(scheme.table(results))

@@ -25,6 +25,12 @@ class Claim:
     failures: dict[int, InputError] = field(default_factory=dict)
 
     def read(self) -> None:
+        try:
+            self._read()
+        except BaseException as fault:  # It fails this order, and not its neighbours.
+            self.order.failure = fault
+
+    def _read(self) -> None:
         options, start = self.order.options, time.perf_counter()
         for index, slot in enumerate(self.slots):
             item = self.order.items[self.first + index]
@@ -34,16 +40,17 @@ class Claim:
                 error = item.blame(found)
                 # A bare copy: the traceback would keep the decoded image alive.
                 self.failures[index] = InputError(str(error), error.code)
-            except BaseException as fault:  # It fails this order, and not its neighbours.
-                self.failures[index], self.order.failure = InputError(str(fault)), fault
+                del error  # Or it and this frame hold each other, and the file's bytes.
         options.clock.add("reading", time.perf_counter() - start)
 
 
 class Batch:
-    def __init__(self, wanted: Wanted, capacity: int, size: int, engine: Engine) -> None:
+    def __init__(
+        self, wanted: Wanted, capacity: int, shape: tuple[int, ...], engine: Engine
+    ) -> None:
         self.wanted = wanted
         lent = engine.lend_pixels()
-        self._block = np.empty((capacity, size, size, 3), np.uint8) if lent is None else lent
+        self._block = np.empty((capacity, *shape), np.uint8) if lent is None else lent
         self._pixels = self._block[:capacity]
         self.claims: list[Claim] = []
         self.count = 0
@@ -52,7 +59,7 @@ class Batch:
         self.running = False
 
     @property
-    def room(self) -> int:
+    def free_slots(self) -> int:
         return len(self._pixels) - self.count
 
     def claim(self, order: Order, count: int) -> Claim:
@@ -65,11 +72,13 @@ class Batch:
     def run(self, engine: Engine, threads: int) -> None:
         """Give each claim's order its part, or a failure."""
         try:
-            self._run(engine, threads)
+            try:
+                self._run(engine, threads)
+            finally:
+                engine.take_back(self._block)
         except BaseException as error:
             for claim in self.claims:
-                claim.order.failure = error
-        engine.take_back(self._block)
+                claim.order.failure = claim.order.failure or error
 
     def _run(self, engine: Engine, threads: int) -> None:
         pixels, clock = self._pixels[: self.count], Clock()
@@ -84,6 +93,8 @@ class Batch:
                 prediction = whole if count == len(whole) else whole[at : at + count]
                 for stage, seconds in clock.seconds.items():
                     order.options.clock.add(stage, seconds * count / len(whole))
+                if prediction.member is not None:
+                    order.options.clock.count(prediction.member.tolist())
             items = order.items[claim.first : claim.first + len(claim.slots)]
             order.parts[claim.first] = Part(items, claim.failures, prediction)
             at += count

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+import time
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,17 +16,13 @@ import numpy as np
 
 from .. import atomic
 from ..errors import InputError
+from ..resources import cache_folder
 
 MOST_BYTES = 8 * 2**30  # Past this, the entries that have gone unread the longest are removed.
 
+_SECONDS_TO_WRITE = 600
 _ALIGNMENT = 64  # Of each part, in the file and in memory: a cache line.
 _ENTRY_NAME = re.compile(r"[0-9a-f]{32}\.(engine|timings|native|openvino)")
-
-
-def cache_folder() -> Path:
-    import platformdirs  # Here, since a machine that only runs `make gpu-check` may lack it.
-
-    return Path(os.environ.get("ORDFAST_CACHE_DIR") or platformdirs.user_cache_dir("ordfast"))
 
 
 class CacheEntry:
@@ -57,6 +54,7 @@ class CacheEntry:
             return None
         with suppress(OSError):
             os.utime(self.path)
+            _sweep(self.path.parent)
         parts, start = [], 0
         for size in numbers[-2 - numbers[-2] : -2]:
             parts.append(stored[start : start + size])
@@ -75,6 +73,7 @@ class CacheEntry:
                     stream.write(piece)
                     checksum = zlib.crc32(piece, checksum)
                 stream.write(np.uint64(checksum).tobytes())
+            _sweep(self.path.parent)
             _trim(self.path.parent)
 
     @contextmanager
@@ -93,10 +92,17 @@ def _read_aligned(path: Path) -> memoryview:
     """Into NumPy's memory, which has huge pages where the system offers them."""
     with path.open("rb") as stream:
         size = os.fstat(stream.fileno()).st_size
-        room = np.empty(size + _ALIGNMENT, np.uint8)
-        start = -room.ctypes.data % _ALIGNMENT
-        view = room[start : start + size].data
+        padded = np.empty(size + _ALIGNMENT, np.uint8)
+        start = -padded.ctypes.data % _ALIGNMENT
+        view = padded[start : start + size].data
         return view[: stream.readinto(view)]
+
+
+def _sweep(folder: Path) -> None:
+    """Remove what a process left that was killed as it wrote."""
+    for path in folder.glob(".ordfast-" + "[0-9a-f]" * 12):
+        if path.is_file() and time.time() - path.stat().st_mtime > _SECONDS_TO_WRITE:
+            path.unlink()
 
 
 def _trim(folder: Path) -> None:

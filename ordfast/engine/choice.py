@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Literal, get_args
 
 from ..errors import BackendError, InputError, MissingExtraError
 from ..model.folder import ModelFolder
@@ -12,18 +13,19 @@ from . import probe
 from .cuda import CudaEngine, fit_in_memory
 from .encoders.base import Encoder
 from .encoders.native.encoder import NativeEncoder, read_scales
-from .encoders.native.networks import why_unsupported
+from .encoders.native.networks import is_mostly_winograd, why_unsupported
 from .engine import Engine
 from .forks import claim_process
 from .gpu import devices_of, has_driver, why_unavailable
 from .heads.cpu import CpuHead
 from .heads.logits import LogitsHead
-from .processor import fastest_float, has_amx, instruction_set
+from .processor import default_precision, fastest_float, instruction_set, kernels
 from .request import Request
 from .several_gpus import on_each
 
-BACKENDS = ("auto", "native", "openvino", "tensorrt", "torch")
-PRECISIONS = ("auto", "fp32", "bf16", "fp16", "int8")
+Backend = Literal["auto", "native", "openvino", "tensorrt", "torch"]
+Precision = Literal["auto", "fp32", "bf16", "fp16", "int16", "int8"]
+BACKENDS, PRECISIONS = get_args(Backend), get_args(Precision)
 DEVICE = re.compile(r"auto|cpu|cuda(:\d{1,3})?")
 
 Maker = Callable[[], Engine]
@@ -76,6 +78,8 @@ def _check_names(request: Request) -> None:
             if request.backend == "openvino":
                 message += ": `ordfast quantize --openvino` makes one for OpenVINO"
             raise BackendError(message)
+    elif request.precision == "int16" and request.backend not in ("auto", "native"):
+        raise BackendError(f"int16 needs the native back end, not {request.backend}")
     if request.batch_size and request.batch_size > 4096:
         raise InputError("batch_size must be at most 4096")
 
@@ -89,7 +93,7 @@ def _candidates(request: Request, failures: list[str]) -> Iterator[list[Maker]]:
     """For each back end that the request allows, its ways to run, the fastest first."""
     wanted = {"device": request.device, "backend": request.backend, "precision": request.precision}
     for_gpu = [v for v in wanted.values() if v.startswith("cuda") or v in ("tensorrt", "fp16")]
-    for_cpu = [v for v in wanted.values() if v in ("cpu", "native", "openvino", "bf16")]
+    for_cpu = [v for v in wanted.values() if v in ("cpu", "native", "openvino", "bf16", "int16")]
     if request.precision == "int8" and not _names_a_gpu(request):
         for_cpu.append("int8")
     if for_gpu and for_cpu:
@@ -131,41 +135,56 @@ def _on_gpu(request: Request) -> Iterator[list[Maker]]:
         yield [maker(torch, precision) for precision in precisions]
 
 
-def preferred_on_cpu(folder: ModelFolder, precision: str = "auto") -> tuple[str, str]:
-    """The back end that `auto` tries first for floating point, and why."""
+def preferred_on_cpu(folder: ModelFolder) -> tuple[str, str]:
+    """The back end that `auto` tries first, and why."""
     if reason := why_unsupported(folder.spec):
         return "openvino", reason
-    if instruction_set() == "portable":
+    if not kernels().tuned:
         return "openvino", "the native encoder has fast kernels only for x86 with AVX2 or later"
-    if precision != "fp32" and has_amx():
-        return "openvino", "this CPU has AMX, which OpenVINO uses and the native encoder doesn't"
-    return "native", f"it fuses a transformer's layers, and has kernels for {instruction_set()}"
+    return "native", f"it knows this backbone, and has kernels for {instruction_set()}"
 
 
 def _on_cpu(request: Request) -> Iterator[list[Maker]]:
-    folder, backends = request.folder, [request.backend]
-    if request.backend == "auto":
-        backends = [preferred_on_cpu(folder, request.precision)[0], "openvino"]
-        if not why_unsupported(folder.spec):
-            backends.append("native")
     if request.precision in ("int8", "auto"):
         for backend in _int8_backends(request):
             yield [partial(_cpu_engine, request, backend, "int8")]
-    if request.precision != "int8":
-        floats = [fastest_float(), "fp32"] if request.precision == "auto" else [request.precision]
-        for backend in dict.fromkeys(backends):
-            yield [partial(_cpu_engine, request, backend, one) for one in dict.fromkeys(floats)]
+    if request.precision == "int8":
+        return
+    for backend in _backends(request):
+        fastest = default_precision() if backend == "native" else fastest_float()
+        precisions = [fastest, "fp32"] if request.precision == "auto" else [request.precision]
+        yield [partial(_cpu_engine, request, backend, one) for one in dict.fromkeys(precisions)]
+
+
+def _backends(request: Request) -> list[str]:
+    """For any precision but int8, the fastest first."""
+    if request.precision == "int16":
+        return ["native"]
+    if request.backend != "auto":
+        return [request.backend]
+    if why_unsupported(request.folder.spec):
+        return ["openvino"]
+    preferred = preferred_on_cpu(request.folder)[0]
+    return sorted(["native", "openvino"], key=lambda backend: backend != preferred)
 
 
 def _int8_backends(request: Request) -> list[str]:
     """Of those that the model has an int8 encoder for, the fastest first."""
-    stored = request.folder.int8_on_cpus
+    folder, stored = request.folder, request.folder.int8_on_cpus
     if request.backend != "auto":
         return [backend for backend in stored if backend == request.backend]
-    if request.precision == "auto" and instruction_set() == "portable":
-        return [backend for backend in stored if backend != "native"]  # Floats would be faster.
-    preferred = preferred_on_cpu(request.folder, "int8")[0]
+    if request.precision == "auto":
+        stored = [backend for backend in stored if _int8_gains(folder, backend)]
+    preferred = preferred_on_cpu(folder)[0]
     return sorted(stored, key=lambda backend: backend != preferred)
+
+
+def _int8_gains(folder: ModelFolder, backend: str) -> bool:
+    """Whether that back end's int8 is faster than what `auto` runs a model with no int8 in."""
+    if preferred_on_cpu(folder)[0] == "openvino":
+        return backend == "openvino" or kernels().tuned
+    # OpenVINO's gains little without VNNI, and with it, no more than Winograd's method does.
+    return backend == "native" or (kernels().vnni and not is_mostly_winograd(folder.spec))
 
 
 def _cpu_engine(request: Request, backend: str, precision: str) -> Engine:
@@ -175,7 +194,7 @@ def _cpu_engine(request: Request, backend: str, precision: str) -> Engine:
     threads = "1 thread" if request.threads == 1 else f"{request.threads} threads"
     encoder = _cpu_encoder(request, backend, precision)
     # Python's work is mostly by the batch, and it shows beside an encoder of small images.
-    batch_size = request.batch_size or (32 if folder.spec.preprocessing.size <= 64 else 8)
+    batch_size = request.batch_size or (32 if max(folder.spec.preprocessing.sides) <= 64 else 8)
     return Engine(encoder, head, batch_size, f"{instruction_set()}, {threads}")
 
 

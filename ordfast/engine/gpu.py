@@ -68,8 +68,8 @@ class Site:
     ) -> None:
         self.request, self.device, self.precision = request, device, precision
         self.batch_size, self.native, self.runtime = batch_size, native, native.cuda
-        size = request.folder.spec.preprocessing.size
-        self.image_shape, self.memory_shape = (size, size, 3), request.folder.memory_shape
+        self.image_shape = request.folder.spec.preprocessing.shape
+        self.memory_shape = request.folder.memory_shape
         self.stream = self.runtime.Stream(device)
         self.pixels = self.buffer(batch_size * math.prod(self.image_shape))
         self.memory = self.buffer(batch_size * math.prod(self.memory_shape) * 4)

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Generic, Literal, NamedTuple, TypeVar, get_args
+from typing import Generic, Literal, NamedTuple, get_args
 
-from ..clock import Clock
+from ..clock import STRETCHED, Clock
 from ..errors import InputError
-from ..images import Pixels, arrays, preprocess
+from ..images import Pixels, arrays, prepare
 from ..model.spec import Preprocessing
 from ..sources.item import Item
+from .answers import Answer, Value
 from .prediction import Prediction, Wanted
 
-Answer = TypeVar("Answer")
 Channels = Literal["rgb", "bgr"]
 Guard = Callable[[Item], AbstractContextManager[None]]
 
@@ -36,6 +35,11 @@ class Options:
         if self.channels not in get_args(Channels):
             raise InputError(f"channels must be rgb or bgr, not {self.channels!r}")
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of a batch's slot."""
+        return self.preprocessing.shape
+
     def read(self, item: Item, slot: Pixels) -> None:
         """Fill a batch's slot with an item's pixels, or raise an `InputError`."""
         image = item.readable()
@@ -52,19 +56,13 @@ class Options:
                 self._preprocess(image, item.id, slot)
 
     def check_preprocessed(self, shape: tuple[int, ...]) -> None:
-        size = self.preprocessing.size
-        if shape != (size, size, 3):
-            raise InputError(f"preprocessed pixels must be {(size, size, 3)}, not {shape}")
+        if shape != self.shape:
+            raise InputError(f"preprocessed pixels must be {self.shape}, not {shape}")
 
     def _preprocess(self, image: object, name: str, slot: Pixels) -> None:
-        preprocess(
-            image,
-            self.preprocessing,
-            channels=self.channels,
-            max_pixels=self.max_pixels,
-            name=name,
-            out=slot,
-        )
+        scale = prepare(image, self.preprocessing, self.channels, self.max_pixels, name, slot).scale
+        if scale and scale.is_own_range:
+            self.clock.count([STRETCHED])
 
 
 class Part(NamedTuple):
@@ -75,7 +73,7 @@ class Part(NamedTuple):
     prediction: Prediction | None  # None if all failed.
 
 
-class Order(Generic[Answer]):
+class Order(Generic[Value]):
     """Items that are answered together, with what `finish` makes of their parts.
 
     Cancelling `answer` drops them, if no reader has begun.
@@ -85,13 +83,13 @@ class Order(Generic[Answer]):
         self,
         items: Sequence[Item],
         options: Options,
-        finish: Callable[[list[Part]], Answer],
+        finish: Callable[[list[Part]], Value],
         *,
         lone: bool = False,
     ) -> None:
         self.items, self.options, self._finish = items, options, finish
         self.lone = lone  # Its caller has no other image, so it may be given every thread.
-        self.answer: Future[Answer] = Future()
+        self.answer: Answer[Value] = Answer()
         self.claimed = 0  # How many of the items readers have taken.
         self.unfinished = len(items)
         self.parts: dict[int, Part] = {}  # By their first item.

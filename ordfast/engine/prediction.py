@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating]
+from ..model.rules import Floats
+
 Memory = NDArray[np.float32]  # (batch, tokens, width)
-Member = Literal["student", "teacher"]
 
 
 class Wanted(NamedTuple):
@@ -18,7 +18,7 @@ class Wanted(NamedTuple):
 
     greedy: bool = False  # The walk alone, and not every grade's probability.
     pooled: bool = False
-    member: Member | None = None  # Of a cascade, to answer alone.
+    member: int | None = None  # Of a model that has several, the one to answer alone.
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,28 +32,16 @@ class Prediction:
     path: NDArray[np.intp] | None = None  # (batch, d) positions in `Tree.splits`, then -1.
     margins: Floats | None = None  # (batch, n - 1) log(P_left / P_right); NaN where not computed.
     pooled: Floats | None = None  # (batch, width) the memory's mean over tokens, if wanted.
-    passed_on: NDArray[np.bool_] | None = None  # By a cascade, to its teacher.
+    member: NDArray[np.intp] | None = None  # Of a model that has several, the one that answered.
 
     @property
     def decisions(self) -> Floats:
         """What the probabilities follow from, at any temperature: margins, or else logits."""
         return self.logits if self.margins is None else self.margins
 
-    @property
-    def count_passed_on(self) -> int:
-        return 0 if self.passed_on is None else int(self.passed_on.sum())
-
     def __len__(self) -> int:
         return len(self.walk)
 
     def __getitem__(self, images: slice) -> Prediction:
-        return Prediction(
-            self.walk[images],
-            self.confidence[images],
-            None if self.probabilities is None else self.probabilities[images],
-            self.logits[images],
-            None if self.path is None else self.path[images],
-            None if self.margins is None else self.margins[images],
-            None if self.pooled is None else self.pooled[images],
-            None if self.passed_on is None else self.passed_on[images],
-        )
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{k: v[images] for k, v in arrays.items() if v is not None})

@@ -33,6 +33,7 @@ class Tolerance:
 
 TOLERANCES = {
     "fp32": Tolerance(1e-3, 1e-3, 1e-3),
+    "int16": Tolerance(0.01, 0.01, 0.01),
     "fp16": Tolerance(0.02, 0.03, 0.02),
     "bf16": Tolerance(0.08, 0.1, 0.08),
     "int8": Tolerance(0.15, 0.1, 0.08),  # The encoder from its own stored output, not from fp32's.
@@ -69,7 +70,7 @@ def _findings(engine: Engine, folder: ModelFolder) -> Iterator[Finding]:
     for start in range(0, len(probe["pixels"]), engine.batch_size):
         part = slice(start, start + engine.batch_size)
         want = {name: values[part] for name, values in probe.items()}
-        for threads in sorted({1, encoder.most_threads}):
+        for threads in sorted({1, encoder.lone_threads}):
             if int8:
                 stored = {name: values[part] for name, values in int8.items()}
                 yield from _of_int8(engine, folder, want, stored, threads)

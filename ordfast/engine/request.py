@@ -16,5 +16,5 @@ class Request:
     precision: str
     threads: int
     batch_size: int | None
-    most_threads: int  # That one image may be given: `threads`, or 1.
+    lone_threads: int  # That one image may be given: `threads`, or 1.
     report: Callable[[str], None]

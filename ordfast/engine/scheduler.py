@@ -1,24 +1,29 @@
 """The one queue of a `Grader`. Every caller's items wait here, and share threads and batches.
 
-Each worker takes the next step that there is: running a batch that is ready, or else reading a few
+Each worker takes the next task that there is: running a batch that is ready, or else reading a few
 waiting items into one. So no stage can starve another, and no thread count has to be guessed.
 
 On a CPU a reader fills a small batch alone and then runs it, while the pixels are in its cache.
 For an accelerator all readers fill one batch, which runs when it is full or no more is on its way.
+
+Only workers touch the state. A caller, whom Ctrl-C may stop at any line, just puts a message in the
+inbox, which is one step. Whatever a worker meets fails the images that it held, and not the worker.
 """
 
 from __future__ import annotations
 
 import atexit
 import math
+import queue
 import threading
 import weakref
 from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 
-from ..errors import OrdfastError
+from ..errors import BackendError, OrdfastError
 from .batch import Batch, Claim
 from .engine import Engine
 from .forks import never_free_in_a_child, refuse_after_fork, was_forked
@@ -28,7 +33,7 @@ from .prediction import Wanted
 _MOST_TO_READ_INTO_A_SHARED_BATCH = 4  # At a time, so that all the readers work on the same batch.
 _CLOSED = "this Grader has been closed"
 
-Step = Callable[[], None]
+Task = Callable[[], None]
 
 _open: weakref.WeakSet[Scheduler] = weakref.WeakSet()
 # A worker outlives the scheduler of a Grader that was dropped, while it frees the engine.
@@ -40,23 +45,30 @@ class Scheduler:
         self._engine: Engine | None = engine
         self._threads, self._slots = threads, engine.accelerator_slots
         self.batch_size, self._accelerators = engine.batch_size, engine.accelerators
-        self._changed = threading.Condition()  # Over all that follows.
+        # Each message is run by one worker, with the lock. None only wakes one.
+        self._inbox: queue.SimpleQueue[Order | Task | None] = queue.SimpleQueue()
+        self._lock = threading.Lock()  # Over all that follows.
         self._orders: deque[Order] = deque()
+        self._downloading: dict[Order, Future[bytes]] = {}
         self._waiting: Counter[Wanted] = Counter()  # Items that no reader has claimed.
         self._batches: list[Batch] = []
-        self._free_threads, self._free_slots = threads, self._slots
-        self._closed = False
+        self._free_threads, self._free_launches = threads, self._slots
+        self._closed = self._ended = False
         self._batch_sizes: Counter[int] = Counter()
-        # A worker that waits for the accelerator takes no CPU, so those are extra.
-        self._workers = [
-            threading.Thread(target=self._work, args=(engine,), name="ordfast", daemon=True)
-            for _ in range(threads + self._slots)
-        ]
+        self.workers: set[threading.Thread] = set()
         never_free_in_a_child(engine)
         _open.add(self)
-        for worker in self._workers:
-            worker.start()
-            _all_workers.add(worker)
+        try:  # A worker that waits for the accelerator takes no CPU, so those are extra.
+            for _ in range(threads + self._slots):
+                worker = threading.Thread(None, self._work, "ordfast", (engine,), daemon=True)
+                worker.start()
+                self.workers.add(worker)
+                _all_workers.add(worker)
+        except BaseException as error:
+            self.stop()
+            if isinstance(error, RuntimeError):
+                raise BackendError(f"this process can't start {threads:,} threads") from error
+            raise
 
     @property
     def engine(self) -> Engine:
@@ -72,77 +84,105 @@ class Scheduler:
         return self._threads * max(24, 3 * order_size)
 
     def batch_sizes(self) -> Counter[int]:
-        with self._changed:
+        with self._lock:
             return self._batch_sizes.copy()
 
     def submit(self, order: Order) -> None:
         """Queue an order. One whose only item is a download joins the queue when that ends."""
         self.engine  # noqa: B018 (it raises after a fork or a close)
-        download = order.items[0].content
-        if isinstance(download, Future):  # So that no worker sits waiting for the network.
-            order.answer.add_done_callback(lambda _: download.cancel())
-            download.add_done_callback(lambda _: self._enqueue(order))
-        else:
-            self._enqueue(order)
+        order.answer.workers = self.workers
+        self._inbox.put(order)
+        if self._ended:
+            self._refuse_the_rest()
 
-    def stop(self) -> None:
-        """Take no more orders. The workers end once they have answered those that they have."""
+    def stop(self, *, downloads: bool = True) -> None:
+        """Take no more orders. The workers end once they have answered those that they have.
+
+        Without `downloads`, those that are still on their way are given up.
+        """
         if not was_forked():
-            with self._changed:
-                self._closed, self._engine = True, None
-                self._changed.notify_all()
+            self._inbox.put(partial(self._close, downloads))
+            self._engine = None
 
     def close(self) -> None:
         """`stop`, and wait for the workers."""
         self.stop()
-        if not was_forked() and threading.current_thread() not in self._workers:
-            for worker in self._workers:
+        if not was_forked() and threading.current_thread() not in self.workers:
+            for worker in self.workers:
                 worker.join()
 
-    def _enqueue(self, order: Order) -> None:
-        with self._changed:
-            if not self._closed:
-                self._orders.append(order)
-                self._waiting[order.options.wanted] += len(order.items)
-                self._changed.notify()
-                return
-        if order.answer.set_running_or_notify_cancel():
-            order.answer.set_exception(OrdfastError(_CLOSED))
+    def _close(self, downloads: bool) -> None:
+        self._closed = True
+        for download in () if downloads else list(self._downloading.values()):
+            download.cancel()
+
+    def _refuse_the_rest(self) -> None:
+        """An order may have come as the last worker left."""
+        with suppress(queue.Empty):
+            while True:
+                order = self._inbox.get_nowait()
+                if isinstance(order, Order) and order.answer.begin():
+                    order.answer.set_exception(OrdfastError(_CLOSED))
+        self._inbox.put(None)
 
     def _work(self, engine: Engine) -> None:
-        while step := self._wait_for_step(engine):
-            step()
-            del step  # Or an idle worker would keep its last images alive.
+        while task := self._wait_for_task(engine):
+            task()
+            del task  # Or an idle worker would keep its last images alive.
+        self._refuse_the_rest()
 
-    def _wait_for_step(self, engine: Engine) -> Step | None:
-        with self._changed:
-            while not (step := self._next_step(engine)):
-                if self._closed and not self._orders and not self._batches:
-                    self._changed.notify_all()
+    def _wait_for_task(self, engine: Engine) -> Task | None:
+        message = None
+        while True:
+            with self._lock:
+                if self._ended:
+                    self._inbox.put(message)
                     return None
-                self._changed.wait()
-            if self._orders or any(map(self._is_ready, self._batches)):
-                self._changed.notify()
-            return step
+                self._take_messages(message)
+                if task := self._next_task(engine):
+                    if self._orders or any(map(self._is_ready, self._batches)):
+                        self._inbox.put(None)
+                    return task
+                if self._closed and not (self._orders or self._batches or self._downloading):
+                    self._ended = True
+                    return None
+            del message  # As for a task.
+            message = self._inbox.get()
 
-    def _next_step(self, engine: Engine) -> Step | None:
-        while self._orders and not self._begin(self._orders[0]):
+    def _take_messages(self, message: Order | Task | None) -> None:
+        with suppress(queue.Empty):
+            while True:
+                if isinstance(message, Order):
+                    self._receive(message)
+                elif message:
+                    message()
+                message = self._inbox.get_nowait()
+
+    def _receive(self, order: Order) -> None:
+        download = order.items[0].content
+        if isinstance(download, Future):  # So that no worker sits waiting for the network.
+            self._downloading[order] = download
+            order.answer.add_done_callback(lambda _: self._inbox.put(download.cancel))  # type: ignore[arg-type]
+            download.add_done_callback(lambda _: self._inbox.put(partial(self._enqueue, order)))
+        else:
+            self._enqueue(order)
+
+    def _enqueue(self, order: Order) -> None:
+        self._downloading.pop(order, None)
+        self._orders.append(order)
+        self._waiting[order.options.wanted] += len(order.items)
+
+    def _next_task(self, engine: Engine) -> Task | None:
+        while self._orders and not self._orders[0].answer.begin():
             cancelled = self._orders.popleft()
             self._waiting[cancelled.options.wanted] -= len(cancelled.items)
-        can_run = self._free_slots if self._slots else self._free_threads
+        can_run = self._free_launches if self._slots else self._free_threads
         if can_run and (batch := next(filter(self._is_ready, self._batches), None)):
             return self._start_running(batch, engine)
         backlog = sum(batch.sealed for batch in self._batches)
         if self._orders and self._free_threads and backlog < (2 * self._slots or self._threads):
             return self._start_reading(engine)
         return None
-
-    @staticmethod
-    def _begin(order: Order) -> bool:
-        """False if it was cancelled. From here on, it can't be."""
-        if order.answer.cancelled():
-            return False
-        return order.answer.running() or order.answer.set_running_or_notify_cancel()
 
     def _is_ready(self, batch: Batch) -> bool:
         if batch.readers or batch.running:
@@ -153,7 +193,7 @@ class Scheduler:
         ahead = sum(other.sealed and other.wanted == batch.wanted for other in self._batches)
         return not self._waiting[batch.wanted] and ahead < self._accelerators
 
-    def _start_reading(self, engine: Engine) -> Step:
+    def _start_reading(self, engine: Engine) -> Task:
         options = self._orders[0].options
         wanted = options.wanted
         # An even share, so that the last items don't all fall to one worker.
@@ -161,14 +201,17 @@ class Scheduler:
         batch = next((b for b in self._batches if b.wanted == wanted and not b.sealed), None)
         if batch is None:
             capacity = self.batch_size if self._slots else share
-            batch = Batch(wanted, capacity, options.preprocessing.size, engine)
+            try:
+                batch = Batch(wanted, capacity, options.shape, engine)
+            except BaseException as error:
+                return self._fail_first_order(error)
             self._batches.append(batch)
         if self._slots:
-            share = min(share, batch.room, _MOST_TO_READ_INTO_A_SHARED_BATCH)
+            share = min(share, batch.free_slots, _MOST_TO_READ_INTO_A_SHARED_BATCH)
         claims = []
         while share and self._orders:
             order = self._orders[0]
-            if order.options.wanted != wanted or not self._begin(order):
+            if order.options.wanted != wanted or not order.answer.begin():
                 break
             count = min(share, len(order.items) - order.claimed)
             claims.append(batch.claim(order, count))
@@ -176,36 +219,45 @@ class Scheduler:
             self._waiting[wanted] -= count
             if order.claimed == len(order.items):
                 self._orders.popleft()
-        batch.sealed = not self._slots or not batch.room
+        batch.sealed = not self._slots or not batch.free_slots
         batch.readers += 1
         self._free_threads -= 1
         return partial(self._read, batch, claims)
 
+    def _fail_first_order(self, error: BaseException) -> Task:
+        """It is answered now, or else with the last batch that has some of its items."""
+        order = self._orders.popleft()
+        unclaimed = len(order.items) - order.claimed
+        self._waiting[order.options.wanted] -= unclaimed
+        order.unfinished -= unclaimed
+        order.failure = error
+        return (lambda: None) if order.unfinished else order.deliver
+
     def _read(self, batch: Batch, claims: list[Claim]) -> None:
         for claim in claims:
             claim.read()
-        with self._changed:
+        with self._lock:
             batch.readers -= 1
             self._free_threads += 1
 
-    def _start_running(self, batch: Batch, engine: Engine) -> Step:
+    def _start_running(self, batch: Batch, engine: Engine) -> Task:
         batch.sealed = batch.running = True
         if self._slots:
-            self._free_slots -= 1
+            self._free_launches -= 1
             return partial(self._run, batch, engine, 1)
         nothing_else = len(self._batches) == batch.count == 1 and not self._orders
-        threads = engine.encoder.most_threads if nothing_else and batch.claims[0].order.lone else 1
+        threads = engine.encoder.lone_threads if nothing_else and batch.claims[0].order.lone else 1
         self._free_threads -= threads
         return partial(self._run, batch, engine, threads)
 
     def _run(self, batch: Batch, engine: Engine, threads: int) -> None:
         batch.run(engine, threads)
         answered = []
-        with self._changed:
+        with self._lock:
             self._batches.remove(batch)
             self._batch_sizes[batch.count] += 1
             if self._slots:
-                self._free_slots += 1
+                self._free_launches += 1
             else:
                 self._free_threads += threads
             for claim in batch.claims:
@@ -213,7 +265,7 @@ class Scheduler:
                 if not claim.order.unfinished:
                     answered.append(claim.order)
             if self._orders or self._batches:  # Callers' callbacks may keep this worker a while.
-                self._changed.notify()
+                self._inbox.put(None)
         for order in answered:
             order.deliver()
 
@@ -223,7 +275,7 @@ def _close_all() -> None:
     """Python can't end safely while a thread of ours is inside a native library."""
     workers = list(_all_workers)  # First, so that none is waited for that wasn't told to stop.
     for scheduler in list(_open):
-        scheduler.stop()
+        scheduler.stop(downloads=False)
     if not was_forked():
         for worker in workers:
             worker.join()

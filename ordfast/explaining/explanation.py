@@ -49,18 +49,18 @@ def explanation_of(spec: ModelSpec, row: Row, pixels: Pixels, logs: Floats) -> E
     if spec.decoder:
         tree = Tree(spec.tree)
         nodes = (tree.nodes[index] for index in tree.path(row.grade_index))
-        steps = [_step(node, row, len(pixels), logs) for node in nodes if node.decides]
-    return Explanation(row, tuple(steps), spread(moved, len(pixels)), pixels)
+        steps = [_step(node, row, pixels.shape[:2], logs) for node in nodes if node.decides]
+    return Explanation(row, tuple(steps), spread(moved, pixels.shape[:2]), pixels)
 
 
-def _step(node: Node, row: Row, side: int, logs: Floats) -> Step:
+def _step(node: Node, row: Row, sides: tuple[int, ...], logs: Floats) -> Step:
     lower, higher = row.grades[node.first : node.middle], row.grades[node.middle : node.end]
     of_lower = np.logaddexp.reduce(logs[:, node.first : node.middle], 1)
     of_both = np.logaddexp.reduce(logs[:, node.first : node.end], 1)
     of_higher = np.logaddexp.reduce(logs[:, node.middle : node.end], 1)
     shares = np.exp(of_lower - of_both)
     probabilities = float(shares[0]), 1 - float(shares[0])
-    heat = spread(_changes(shares, np.exp(of_higher - of_both)), side)
+    heat = spread(_changes(shares, np.exp(of_higher - of_both)), sides)
     return Step(lower, higher, probabilities, lower if row.grade in lower else higher, heat)
 
 

@@ -20,22 +20,22 @@ _ACROSS = 11  # Covers along a side, the first and the last centred on the edges
 
 
 def covered(pixels: Pixels) -> Iterator[Pixels]:
-    """The picture with each square, a fifth of it across, in its mean colour. Row by row."""
+    """The picture with each patch, a fifth of it across, in its mean colour. Row by row."""
     colour = pixels.mean((0, 1)).round().astype(np.uint8)
-    spans = [np.flatnonzero(weights) for weights in _weights(len(pixels))]
-    for rows in spans:
-        for columns in spans:
+    down, across = (list(map(np.flatnonzero, _weights(side))) for side in pixels.shape[:2])
+    for rows in down:
+        for columns in across:
             copy = pixels.copy()
             copy[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1] = colour
             yield copy
 
 
-def spread(changes: Floats, side: int) -> Heat:
+def spread(changes: Floats, sides: tuple[int, ...]) -> Heat:
     """Each pixel's share of what the covers over it changed, the nearest cover counting most."""
-    weights, largest = _weights(side), changes.max()
+    (down, across), largest = map(_weights, sides), changes.max()
     if 0 < largest < _FAINTEST:  # A very sure model's map must keep its shape in float32.
         changes = changes / largest * _FAINTEST
-    return (weights.T @ changes.reshape(_ACROSS, _ACROSS) @ weights).astype(np.float32)
+    return (down.T @ changes.reshape(_ACROSS, _ACROSS) @ across).astype(np.float32)
 
 
 def _weights(side: int) -> Floats:

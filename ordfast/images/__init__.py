@@ -4,46 +4,34 @@ from __future__ import annotations
 
 import io
 import os
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from PIL import Image
 
 from ..errors import InputError, one_line
 from ..model.spec import Preprocessing
-from . import arrays, decode, ordinary_jpeg, pillow, records, streams
-from .files import open_file
-from .levels import Levels
-from .limits import DEEP_BYTES_A_PIXEL, MAX_BYTES, MAX_PIXELS, Limits, check_bytes
-from .picture import Deep, Picture, Pixels, Samples
+from . import arrays, decode, pillow, records, streams
+from .files import open_image
+from .levels import Levels, Scale
+from .limits import DEEP_BYTES_A_PIXEL, MAX_BYTES, MAX_PIXELS, ImageLimits, check_bytes
+from .picture import Deep, Picture, Pixels
 from .quiet import quiet
-from .resize import fit, fit_samples
+from .resize import fit
 
 __all__ = ["MAX_BYTES", "MAX_PIXELS", "Levels", "Pixels", "Prepared", "prepare", "preprocess"]
 
 
 class Prepared(NamedTuple):
-    """`guess` is the levels that a deep image which states none seems to have."""
-
     pixels: Pixels
-    guess: Levels | None = None
+    scale: Scale | None = None  # Of a deep image.
+    proportion: float = 1.0  # The picture's own width over its height.
 
 
-def preprocess(
-    image: Any,
-    settings: Preprocessing,
-    *,
-    channels: str = "rgb",
-    max_pixels: int = MAX_PIXELS,
-    name: str = "",
-    out: Pixels | None = None,
-) -> Pixels:
-    """Turn a path, encoded bytes, a stream, a PIL image or an array into uint8 (size, size, 3).
-
-    `name` is the file name that bytes came from, and `out` an array to fill. Any failure is an
-    `InputError`.
-    """
-    return prepare(image, settings, channels, max_pixels, name, out).pixels
+def preprocess(image: Any, settings: Preprocessing, **options: Any) -> Pixels:
+    """Turn a path, encoded bytes, a stream, a PIL image or an array into uint8 (H, W, 3)."""
+    return prepare(image, settings, **options).pixels
 
 
 def prepare(
@@ -54,18 +42,37 @@ def prepare(
     name: str = "",
     out: Pixels | None = None,
 ) -> Prepared:
-    """As `preprocess`, with what training needs to choose a model's levels."""
+    """The pixels, and how a deep image was scaled. Any failure is an `InputError`.
+
+    `name` is the file name that bytes came from, and `out` an array to fill.
+    """
     if out is None:
-        out = np.empty((settings.size, settings.size, 3), np.uint8)
+        out = np.empty(settings.shape, np.uint8)
+    return prepare_each(image, [(settings, out)], channels, max_pixels, name)[0]
+
+
+def prepare_each(
+    image: Any,
+    wanted: Sequence[tuple[Preprocessing, Pixels]],
+    channels: str,
+    max_pixels: int,
+    name: str,
+) -> list[Prepared]:
+    """For several settings. It is decoded again only for those that its decoder tells apart."""
+    prepared: dict[int, Prepared] = {}
     try:
         image = records.unwrapped(image)
         if hasattr(image, "read"):
             image = streams.contents(image)
-        with Limits(max_pixels) as limits:
-            if _fit_ordinary_jpeg(image, settings, limits, out):
-                return Prepared(out)
-        with Limits(max_pixels) as limits, quiet():
-            return Prepared(out, _fit_any(image, settings, channels, limits, name, out))
+        for first in (place for place in range(len(wanted)) if place not in prepared):
+            with ImageLimits(max_pixels) as limits, quiet():
+                used = _Consulted(wanted[first][0])
+                picture = _picture_of(image, cast(Preprocessing, used), channels, limits, name)
+                for place, (settings, out) in enumerate(wanted):
+                    if place not in prepared and used.agrees_with(settings):
+                        prepared[place] = Prepared(out, *fit(picture, settings, out))
+                del picture
+        return [prepared[place] for place in range(len(wanted))]
     except InputError:
         raise
     except MemoryError as error:
@@ -76,41 +83,34 @@ def prepare(
         raise InputError(f"damaged image: {one_line(error)}", "corrupt") from error
 
 
-def _fit_ordinary_jpeg(image: Any, settings: Preprocessing, limits: Limits, out: Pixels) -> bool:
-    is_path = isinstance(image, (str, os.PathLike))
-    data = ordinary_jpeg.file_bytes(image, limits) if is_path else image
-    if not isinstance(data, bytes):
-        return False
-    check_bytes(len(data))
-    samples = ordinary_jpeg.read(data, settings.side_to_decode, limits)
-    if samples is None:
-        return False
-    fit_samples(samples, settings, out)
-    return True
+class _Consulted:
+    """Settings that note which of them a decoder looks at."""
+
+    def __init__(self, settings: Preprocessing) -> None:
+        self._settings = settings
+        self._values: dict[str, Any] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        self._values[name] = getattr(self._settings, name)
+        return self._values[name]
+
+    def agrees_with(self, other: Preprocessing) -> bool:
+        return all(getattr(other, name) == value for name, value in self._values.items())
 
 
-def _fit_any(
-    image: Any, settings: Preprocessing, channels: str, limits: Limits, name: str, out: Pixels
-) -> Levels | None:
+def _picture_of(
+    image: Any, settings: Preprocessing, channels: str, limits: ImageLimits, name: str
+) -> Picture:
     if isinstance(image, str | os.PathLike):
-        with open_file(image) as stream:
-            picture = decode.read(stream, os.fspath(image), settings.side_to_decode, limits)
-    elif isinstance(image, bytes | bytearray | memoryview):
+        with open_image(image) as stream:
+            return decode.read(stream, os.fspath(image), settings, limits)
+    if isinstance(image, bytes | bytearray | memoryview):
         check_bytes(len(image))
-        picture = decode.read(io.BytesIO(image), name, settings.side_to_decode, limits)
-    elif isinstance(image, Image.Image):
+        return decode.read(io.BytesIO(image), name, settings, limits)
+    if isinstance(image, Image.Image):
         limits.admit(*image.size)
-        picture = pillow.picture_of(image)
-    else:
-        samples = arrays.samples_of(image)
-        height, width, bands = samples.shape
-        if samples.dtype != np.uint8:
-            limits.admit(width, height, DEEP_BYTES_A_PIXEL)
-            return fit(Picture(Deep(arrays.in_rgb_order(samples, channels))), settings, out)
-        limits.admit(width, height)
-        pixels = np.ascontiguousarray(arrays.in_rgb_order(samples, channels))
-        if bands < 4:
-            fit_samples(Samples(pixels, (width, height)), settings, out)
-            return None
-        picture = Picture(Image.fromarray(pixels))
-    return fit(picture, settings, out)
+        return pillow.picture_of(image)
+    samples = arrays.samples_of(image)
+    limits.admit(samples.shape[1], samples.shape[0], DEEP_BYTES_A_PIXEL)
+    tone = None if samples.dtype == np.uint8 else Deep()
+    return Picture(arrays.in_rgb_order(samples, channels), tone)

@@ -60,6 +60,6 @@ def samples_of(array: Any) -> NDArray[Any]:
 
 
 def in_rgb_order(samples: NDArray[Any], channels: str) -> NDArray[Any]:
-    if channels == "bgr" and samples.shape[2] > 1:
-        return samples[..., [2, 1, 0, 3][: samples.shape[2]]]
-    return samples
+    if channels != "bgr":
+        return samples
+    return samples[..., [2, 1, 0, 3]] if samples.shape[2] == 4 else samples[..., ::-1]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from .picture import Box, Pixels
+from .colour import Developed
+from .picture import Box
 
 _LINES_LOOKED_AT = 256  # A larger picture is sampled, at no fewer lines than this.
 _TOLERANCE = 12  # Of 255: sensor noise, and a JPEG's ringing.
@@ -12,13 +13,13 @@ _STRAY_SHARE = 0.02  # Of a line's pixels, which may differ: dust, or a dead pix
 _LEAST_KEPT = 1 / 8  # Of a side. Less is a speck on a blank picture.
 
 
-def inside_border(pixels: Pixels, box: Box) -> Box:
+def inside_border(picture: Developed, box: Box) -> Box:
     """The part of `box` that is left when each side loses its lines of one colour.
 
-    `pixels` are (H, W, channels). A blank picture is kept whole.
+    A blank picture is kept whole.
     """
-    down, across = (max(1, side // _LINES_LOOKED_AT) for side in pixels.shape[:2])
-    sampled = pixels[::down, ::across].astype(np.int16)
+    down, across = (max(1, side // _LINES_LOOKED_AT) for side in picture.samples.shape[:2])
+    sampled = picture._replace(samples=picture.samples[::down, ::across]).pixels().astype(np.int16)
     top, bottom = _kept(sampled, down)
     left, right = _kept(sampled.swapaxes(0, 1), across)
     inner = max(box[0], left), max(box[1], top), min(box[2], right), min(box[3], bottom)

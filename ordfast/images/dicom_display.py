@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ from numpy.typing import NDArray
 from pydicom import Dataset, uid
 
 from .levels import stretch
-from .outliers import Mask, missing_samples, spread_of
-from .picture import Pixels
+from .outliers import Range, missing_samples, picked_from, spread_of
+from .picture import Pixels, Pointwise, Samples
 
 # Their modality step undoes a logarithm, for measuring, and isn't for display (PS3.3 C.8.7.1.1.2).
 _ANGIOGRAPHY = (
@@ -27,25 +28,37 @@ _PADDING = (
 _FEWEST_GREYS = 3
 
 
-def shown(samples: NDArray[Any], data: Dataset) -> Pixels:
+def tone_of(samples: Samples, data: Dataset) -> Pointwise:
     """By the first VOI table or window that shows the picture, or else over its own range."""
-    missing = _padding(samples, data) | missing_samples(samples)
-    if samples.dtype.kind == "f":
-        samples = np.where(missing, 0, samples)
-    values = _modality(samples, data)
-    grey = _by_voi(values, missing, _settings(data, "FrameVOILUTSequence"))
-    if grey is None:
-        spread = spread_of(samples, missing)
-        kept = values[~missing & (samples >= spread.least) & (samples <= spread.most)]
-        grey = stretch(values, float(kept.min()), float(kept.max()))
+    padding = _padding(samples, data)
+    picked = picked_from(samples, padding)
+    modality = _modality(data, picked)
+    voi = _first_that_shows(modality(picked), settings_of(data, "FrameVOILUTSequence"))
+    if voi is None:
+        spread = spread_of(samples, padding)
+        inside = picked[(picked >= spread.least) & (picked <= spread.most)]
+        kept = modality(np.concatenate([inside, [spread.least, spread.most]]))
+        voi = partial(stretch, black=float(kept.min()), white=float(kept.max()))
     is_negative = data.PhotometricInterpretation == "MONOCHROME1"
-    if is_negative or data.get("PresentationLUTShape") == "INVERSE":
-        grey = ~grey
-    grey[missing] = 0
-    return grey
+    is_negative = is_negative or data.get("PresentationLUTShape") == "INVERSE"
+
+    def shown(values: Samples) -> Pixels:
+        missing = missing_samples(values, padding)
+        grey = voi(modality(np.where(missing, 0, values)))
+        return (~grey if is_negative else grey) * ~missing
+
+    return shown
 
 
-def _padding(samples: NDArray[Any], data: Dataset) -> Mask:
+def settings_of(data: Dataset, sequence: str) -> Dataset:
+    """Enhanced images keep their tables in functional groups, and older ones at the top."""
+    for groups in ("PerFrameFunctionalGroupsSequence", "SharedFunctionalGroupsSequence"):
+        if data.get(groups) and (found := data[groups][0].get(sequence)):
+            return found[0]
+    return data
+
+
+def _padding(samples: Samples, data: Dataset) -> Range | None:
     """PS3.3 C.7.5.1.1.2."""
     for keywords in _PADDING:
         ends = [data.get(keyword) for keyword in keywords]
@@ -55,30 +68,21 @@ def _padding(samples: NDArray[Any], data: Dataset) -> Mask:
         if samples.dtype.kind != "f":  # Files often give it the other sign than their samples.
             word = np.int16 if samples.dtype.kind == "i" else np.uint16
             ends = np.array(ends).astype(word).tolist()
-        return (samples >= min(ends)) & (samples <= max(ends))
-    return np.zeros(samples.shape, bool)
+        return min(ends), max(ends)
+    return None
 
 
-def _settings(data: Dataset, sequence: str) -> Dataset:
-    """Enhanced images keep their tables in functional groups, and older ones at the top."""
-    for groups in ("PerFrameFunctionalGroupsSequence", "SharedFunctionalGroupsSequence"):
-        if data.get(groups) and (found := data[groups][0].get(sequence)):
-            return found[0]
-    return data
-
-
-def _modality(samples: NDArray[Any], data: Dataset) -> NDArray[Any]:
-    values = samples.astype(np.float32)
+def _modality(data: Dataset, picked: Samples) -> Pointwise:
+    settings = settings_of(data, "PixelValueTransformationSequence")
     if data.get("SOPClassUID") in _ANGIOGRAPHY:
-        return values
-    settings = _settings(data, "PixelValueTransformationSequence")
+        settings = Dataset()
     tables = settings.get("ModalityLUTSequence")
     if tables and data.get("Modality") not in ("XA", "RF"):
         entries = _entries(tables[0])
         if entries.size:
-            return _look_up(entries, tables[0], values).astype(np.float32)
+            return _look_up(entries.astype(np.float32), tables[0], picked)
     slope, intercept = settings.get("RescaleSlope") or 1, settings.get("RescaleIntercept") or 0
-    return values * float(slope) + float(intercept)
+    return lambda values: values.astype(np.float32) * float(slope) + float(intercept)
 
 
 def _entries(table: Dataset) -> NDArray[np.uint16]:
@@ -96,24 +100,29 @@ def _entries(table: Dataset) -> NDArray[np.uint16]:
     return words[:count]
 
 
-def _look_up(entries: NDArray[Any], table: Dataset, values: NDArray[Any]) -> NDArray[Any]:
+def _look_up(entries: Samples, table: Dataset, picked: Samples) -> Pointwise:
     """The first value is 16 bits, whose sign files often lack: it is the one nearer the values."""
     unsigned = table.LUTDescriptor[1] % 2**16
     first = unsigned
     if unsigned >= 2**15:
-        middle = float(np.median(values)) - len(entries) / 2
+        middle = float(np.median(picked)) - len(entries) / 2
         first = min(unsigned, unsigned - 2**16, key=lambda start: abs(start - middle))
-    return entries[np.rint(values - first).clip(0, len(entries) - 1).astype(np.int32)]
+
+    def looked_up(values: Samples) -> Samples:
+        places = np.rint(values.astype(np.float32) - first)
+        return entries[places.clip(0, len(entries) - 1).astype(np.int32)]
+
+    return looked_up
 
 
-def _by_voi(values: NDArray[Any], missing: Mask, settings: Dataset) -> Pixels | None:
+def _first_that_shows(picked: Samples, settings: Dataset) -> Pointwise | None:
     """A window that was left from before a conversion can miss the values, and leave a blank."""
-    for grey in _voi_views(values, settings):
-        greys = _count_of_main_values(np.bincount(grey[~missing]))
+    for view in _voi_views(picked, settings):
+        greys = _count_of_main_values(np.bincount(view(picked)))
         if greys >= _FEWEST_GREYS:
-            return grey
-        if greys >= _count_of_main_values(np.unique(values[~missing], return_counts=True)[1]):
-            return grey  # The picture itself is that plain.
+            return view
+        if greys >= _count_of_main_values(np.unique(picked, return_counts=True)[1]):
+            return view  # The picture itself is that plain.
     return None
 
 
@@ -123,20 +132,24 @@ def _count_of_main_values(counts: NDArray[Any]) -> int:
     return int(np.searchsorted(covered, 0.999 * counts.sum())) + 1
 
 
-def _voi_views(values: NDArray[Any], settings: Dataset) -> Iterator[Pixels]:
+def _voi_views(picked: Samples, settings: Dataset) -> Iterator[Pointwise]:
     for table in settings.get("VOILUTSequence") or ():
         entries = _entries(table)
         if entries.size:
             bits = max(int(entries.max()).bit_length(), 8)  # Many hold fewer than they declare.
-            yield _look_up(stretch(entries, 0, 2**bits - 1), table, values)
+            yield _look_up(stretch(entries, 0, 2**bits - 1), table, picked)
     function = settings.get("VOILUTFunction") or "LINEAR"
     for centre, width in _windows(settings):
         if function == "SIGMOID":
-            yield stretch(np.tanh(2 * (values - centre) / width), -1, 1)
+            yield partial(_sigmoid, centre, width)
             continue
         if function == "LINEAR" and width >= 1:
             centre, width = centre - 0.5, max(width - 1, 1e-3)
-        yield stretch(values, centre - width / 2, centre + width / 2)
+        yield partial(stretch, black=centre - width / 2, white=centre + width / 2)
+
+
+def _sigmoid(centre: float, width: float, values: Samples) -> Pixels:
+    return stretch(np.tanh(2 * (values - centre) / width), -1, 1)
 
 
 def _windows(settings: Dataset) -> Iterator[tuple[float, float]]:

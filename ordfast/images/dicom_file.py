@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import io
+import itertools
 import zlib
 from collections.abc import Iterator
 from typing import BinaryIO
 
 import pydicom
-from pydicom import Dataset, FileMetaDataset, filereader, uid
+from pydicom import Dataset, FileMetaDataset, encaps, filereader, uid
+from pydicom.pixels.utils import get_expected_length
 
 from ..errors import InputError
-from .files import truncated
-from .limits import DEEP_BYTES_A_PIXEL, Limits, check_bytes
+from ..model.spec import Preprocessing
+from .damage import truncated
+from .limits import DEEP_BYTES_A_PIXEL, ImageLimits, check_bytes
+from .picture import frame_among
 
 _PIXEL_DATA = {0x7FE00010: "OW", 0x7FE00008: "OF", 0x7FE00009: "OD"}
 _PIXEL_DATA_MARKS = (
@@ -25,16 +29,16 @@ _ELEMENT_HEAD = 12  # Of pixel data: its tag, type, two spare bytes and length.
 _MAX_METADATA_BYTES = 16 * 2**20  # On each side of the pixels, in a deflated file.
 
 
-def read(stream: BinaryIO, limits: Limits) -> Dataset:
-    """It holds pixel data, and names its transfer syntax."""
+def read(stream: BinaryIO, settings: Preprocessing, limits: ImageLimits) -> Dataset:
+    """It holds the pixel data and the settings of one frame, and names its transfer syntax."""
     filereader.read_preamble(stream, force=True)
     meta = filereader.read_dataset(stream, False, True, stop_when=lambda tag, *_: tag.group != 2)
     if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
-        return _read_deflated(stream, meta, limits)
+        return _read_deflated(stream, meta, settings, limits)
     stream.seek(0)
-    sizes = ["SOPClassUID", "Rows", "Columns"]
+    sizes = ["SOPClassUID", "Rows", "Columns", "NumberOfFrames"]
     header = pydicom.dcmread(stream, force=True, stop_before_pixels=True, specific_tags=sizes)
-    _admit(header, meta, limits)
+    frames, frame = _admit(header, meta, settings, limits)
     limits.reserve(stream.seek(0, io.SEEK_END))
     stream.seek(0)
     data = pydicom.dcmread(stream, force=True)
@@ -45,21 +49,54 @@ def read(stream: BinaryIO, limits: Limits) -> Dataset:
         data.file_meta.TransferSyntaxUID = (
             uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
         )
+    if frames > 1:
+        element = next(data[tag] for tag in _PIXEL_DATA if tag in data)
+        if data.file_meta.TransferSyntaxUID.is_encapsulated:
+            coded = encaps.get_frame(element.value, frame, number_of_frames=frames)
+            element.value = encaps.encapsulate([coded])
+            for offsets in ("ExtendedOffsetTable", "ExtendedOffsetTableLengths"):
+                data.pop(offsets, None)
+        elif len(element.value) < get_expected_length(data):
+            raise truncated()
+        else:
+            element.value = element.value[_span_of(data, frame)]
+    return _as_one_frame(data, frame)
+
+
+def _span_of(data: Dataset, frame: int) -> slice:
+    """A frame's bytes, among uncompressed ones."""
+    bands = 2 if data.PhotometricInterpretation == "YBR_FULL_422" else min(data.SamplesPerPixel, 4)
+    bits = data.Rows * data.Columns * bands * min(data.BitsAllocated, 64)
+    if frame * bits % 8:
+        raise InputError("that frame doesn't start on a whole byte: pass --frame first")
+    return slice(frame * bits // 8, ((frame + 1) * bits + 7) // 8)
+
+
+def _as_one_frame(data: Dataset, frame: int) -> Dataset:
+    data.NumberOfFrames = 1
+    if groups := data.get("PerFrameFunctionalGroupsSequence"):
+        data.PerFrameFunctionalGroupsSequence = groups[frame : frame + 1]
     return data
 
 
-def _admit(header: Dataset, meta: Dataset, limits: Limits) -> None:
+def _admit(
+    header: Dataset, meta: Dataset, settings: Preprocessing, limits: ImageLimits
+) -> tuple[int, int]:
+    """How many frames there are, and which is wanted."""
     if "Rows" in header:
         limits.admit(header.Columns, header.Rows, DEEP_BYTES_A_PIXEL)
-        return
+        frames = max(1, int(header.get("NumberOfFrames") or 1))
+        return frames, frame_among(frames, settings)
     kind = header.get("SOPClassUID") or meta.get("MediaStorageSOPClassUID")
     if "Image Storage" in getattr(kind, "name", ""):
         raise truncated()
     raise InputError("the DICOM file holds no image")
 
 
-def _read_deflated(stream: BinaryIO, meta: Dataset, limits: Limits) -> Dataset:
-    """pydicom would inflate all of it at once. Here only the first frame is kept."""
+def _read_deflated(
+    stream: BinaryIO, meta: Dataset, settings: Preprocessing, limits: ImageLimits
+) -> Dataset:
+    """pydicom would inflate all of it at once. Here only one frame is kept."""
     pieces, held = _inflated(stream), bytearray()
     for piece in pieces:
         held += piece
@@ -77,27 +114,24 @@ def _read_deflated(stream: BinaryIO, meta: Dataset, limits: Limits) -> Dataset:
         raise _too_much_metadata()
     length = int.from_bytes(head[8:], "little")
     check_bytes(length)
-    _admit(data, meta, limits)
+    _, frame = _admit(data, meta, settings, limits)
     if not head.startswith(_PIXEL_DATA_MARKS):
         raise truncated()
 
-    samples = data.Rows * data.Columns * min(data.SamplesPerPixel, 4)
-    end = start + min(length, (samples * min(data.BitsAllocated, 64) + 7) // 8)
-    total = len(held)
-    for piece in pieces:
+    span, total, kept = _span_of(data, frame), 0, bytearray()
+    first, end = start + span.start, start + min(length, span.stop)
+    for piece in itertools.chain([bytes(held)], pieces):
+        kept += piece[max(0, first - total) : max(0, end - total)]
         total += len(piece)
         if total > start + length + _MAX_METADATA_BYTES:
             raise _too_much_metadata()
-        if len(held) < end:
-            held += piece
     if total < start + length:
         raise truncated()
     tag = 0x7FE00000 | head[2]
-    data.add_new(tag, _PIXEL_DATA[tag], bytes(memoryview(held)[start:end]))
-    data.NumberOfFrames = 1
+    data.add_new(tag, _PIXEL_DATA[tag], bytes(kept))
     data.file_meta = FileMetaDataset()
     data.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-    return data
+    return _as_one_frame(data, frame)
 
 
 def _inflated(stream: BinaryIO) -> Iterator[bytes]:

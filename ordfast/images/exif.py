@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
+import re
+
 from PIL import ExifTags, Image
 
+_IN_XMP = re.compile(rb'tiff:Orientation(?:="|>)(\d)')
 
-def exif_orientation(data: bytes) -> int:
-    exif = Image.Exif()
+
+def exif_orientation(exif: bytes, xmp: bytes = b"") -> int:
+    """XMP's stands in where EXIF has none."""
+    found = _IN_XMP.search(xmp)
+    otherwise = int(found[1]) if found else 1
+    if not exif:
+        return otherwise
+    tags = Image.Exif()
     try:
-        exif.load(data)
-        return int(exif.get(ExifTags.Base.Orientation, 1))
+        tags.load(exif)
+        return int(tags.get(ExifTags.Base.Orientation, otherwise))
     except Exception:
         return 1
 

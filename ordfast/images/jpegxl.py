@@ -7,16 +7,15 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from ..errors import InputError
+from ..model.spec import Preprocessing
 from . import jpeg, profiles
-from .files import truncated
-from .limits import DEEP_BYTES_A_PIXEL, Limits
+from .damage import truncated
+from .limits import DEEP_BYTES_A_PIXEL, ImageLimits
 from .picture import Deep, Picture, whites_of
 
 _HEADER_BYTES = 4096
@@ -60,7 +59,7 @@ def header_of(data: bytes) -> _Header:
     return _header(b"".join(part[:_HEADER_BYTES] for part in parts)[2:_HEADER_BYTES])
 
 
-def read(stream: BinaryIO, side: int, limits: Limits) -> Picture:
+def read(stream: BinaryIO, settings: Preprocessing, limits: ImageLimits) -> Picture:
     import imagecodecs
 
     data = stream.read()
@@ -69,16 +68,14 @@ def read(stream: BinaryIO, side: int, limits: Limits) -> Picture:
     if _BLACK_INK in header.extras:
         raise InputError("JPEG XL in CMYK is not supported")
     if any(kind == b"jbrd" for kind, _ in _boxes(data)):  # A packed JPEG, with its profile.
-        return jpeg.read(io.BytesIO(imagecodecs.jpegxl_decode_jpeg(data)), side, limits)
+        return jpeg.read(io.BytesIO(imagecodecs.jpegxl_decode_jpeg(data)), settings, limits)
     samples = imagecodecs.jpegxl_decode(data, index=0, numthreads=1)  # Upright.
     if header.extras not in ((), (_ALPHA,)) and samples.shape[-1] > 4:
         raise InputError(f"a JPEG XL with {len(header.extras)} extra channels is not a picture")
-    picture = Picture(Deep(samples), profile=header.profile)
-    if samples.dtype == np.uint8 and header.bits == 8:
-        picture = replace(picture, image=Image.fromarray(samples))
-    elif samples.dtype.kind == "u":
-        picture = replace(picture, image=Deep(samples, whites_of(header.bits, header.profile)))
-    return replace(picture, always_convert=header.comes_linear)
+    tone: Deep | None = None
+    if samples.dtype != np.uint8 or header.bits != 8:
+        tone = Deep(whites_of(header.bits, header.profile) if samples.dtype.kind == "u" else ())
+    return Picture(samples, tone, profile=header.profile, always_convert=header.comes_linear)
 
 
 def _boxes(data: bytes) -> Iterator[tuple[bytes, memoryview]]:

@@ -1,4 +1,4 @@
-"""Which values of deep samples are black and white: the file's, the model's, or a guess."""
+"""Which values of deep samples are black and white: the file's, the model's, or its own range."""
 
 from __future__ import annotations
 
@@ -24,19 +24,46 @@ class Levels(NamedTuple):
     white: float
 
 
-def stated_levels(whites: tuple[int, ...], samples: NDArray[Any], spread: Spread) -> Levels | None:
+class Scale(NamedTuple):
+    """`guess` is the depth that an image which states none seems to have, for training to go by."""
+
+    levels: Levels
+    guess: Levels | None = None
+    is_own_range: bool = False
+
+
+def scale_of(whites: tuple[int, ...], spread: Spread, settings: Preprocessing) -> Scale:
+    """`whites` are what the file says."""
+    if stated := _stated_levels(whites, spread):
+        return Scale(stated)
+    guess = _guessed_levels(spread)
+    if stored := _model_levels(settings, spread, guess):
+        return Scale(stored, guess)
+    is_fractions = spread.of_floats and (spread.high <= 1 or (spread.picked % 1).any())
+    narrowest = 1 if is_fractions else WHITES[0]
+    own = _own_range(spread, narrowest)
+    return Scale(own, guess, is_own_range=own != (0, narrowest))
+
+
+def _own_range(spread: Spread, narrowest: int) -> Levels:
+    """Widened towards 0, so that 8-bit levels in another type, or fractions, stay as they are."""
+    low, high = spread.ends
+    black = min(low, max(0, high - narrowest))
+    return Levels(black, max(high, black + narrowest))
+
+
+def _stated_levels(whites: tuple[int, ...], spread: Spread) -> Levels | None:
     """The first of a file's own statements that its samples bear out."""
     for white in whites:
         if spread.low >= 0 and spread.high <= white * (1 + _ROUNDING):
             return Levels(0, white)
-    ends = (spread.low, spread.median, spread.high)
-    may_be_widened = spread.low < spread.high and not any(end % _WIDENING for end in ends)
-    if samples.dtype.str[1:] == "u2" and may_be_widened and not (samples % _WIDENING).any():
+    may_be_widened = spread.picked.dtype == np.uint16 and spread.low < spread.high
+    if may_be_widened and not spread.high % _WIDENING and not (spread.picked % _WIDENING).any():
         return Levels(0, 65535)
     return None
 
 
-def model_levels(settings: Preprocessing, spread: Spread, guess: Levels) -> Levels | None:
+def _model_levels(settings: Preprocessing, spread: Spread, guess: Levels) -> Levels | None:
     """Those of the model's training images, unless this image is plainly on another scale."""
     black, white = settings.black_level, settings.white_level
     if white is None:
@@ -44,16 +71,16 @@ def model_levels(settings: Preprocessing, spread: Spread, guess: Levels) -> Leve
     reach = (white - black) / 2
     is_deeper = spread.low < black - reach or spread.high > white + reach
     is_fractions = guess == (0, 1) and white >= WHITES[0]
-    return None if is_deeper or is_fractions else Levels(black, white)
+    return None if (is_deeper or is_fractions) and guess != (black, white) else Levels(black, white)
 
 
-def guessed_levels(spread: Spread, *, floats: bool) -> Levels:
+def _guessed_levels(spread: Spread) -> Levels:
     """White is the top of the smallest usual depth that holds the picture, or 1.0 for floats.
 
     Negative or larger samples are stretched over their own range.
     """
     low, high = spread.low, spread.high
-    if floats:
+    if spread.of_floats:
         for white in (1, WHITES[0]):
             if abs(high - white) <= _SHARPENING * white and low >= -_SHARPENING * white:
                 return Levels(0, white)

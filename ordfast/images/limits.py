@@ -17,8 +17,8 @@ from ..resources import memory_limit, thread_budget
 MAX_PIXELS = 250_000_000
 MAX_BYTES = 512 * 2**20
 
-DEEP_BYTES_A_PIXEL = 24  # Three samples of 16 bits, their copies as floats, and a mask.
-_BYTES_A_PIXEL = 8  # Pillow's four, and one copy for turning or converting.
+DEEP_BYTES_A_PIXEL = 24  # Three samples as a codec's 32-bit integers, and copies of 16 bits.
+_BYTES_A_PIXEL = 8  # Four samples, and one converted copy.
 _UNCOUNTED_BYTES = 16 * 2**20  # An image this small never waits.
 
 
@@ -86,7 +86,7 @@ shared_budget()  # Made before there are threads, two of which could each make o
 os.register_at_fork(after_in_child=shared_budget)
 
 
-class Limits:
+class ImageLimits:
     """One image's limit on pixels, and its share of the memory budget until the block ends."""
 
     def __init__(self, max_pixels: int) -> None:

@@ -8,20 +8,21 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from ..model.spec import Preprocessing
 from . import pillow
-from .files import truncated
-from .limits import DEEP_BYTES_A_PIXEL, Limits
+from .damage import truncated
+from .limits import DEEP_BYTES_A_PIXEL, ImageLimits
 from .picture import Deep, Picture
 
 _COLOUR_FLOATS = re.compile(rb"PF\s+(\d+)\s+(\d+)\s+(\S+)\s")
 
 
-def read(stream: BinaryIO, limits: Limits) -> Picture:
+def read(stream: BinaryIO, settings: Preprocessing, limits: ImageLimits) -> Picture:
     if header := _COLOUR_FLOATS.match(stream.read(100)):
         width, height = int(header[1]), int(header[2])
         limits.admit(width, height, DEEP_BYTES_A_PIXEL)
         dtype = "<f4" if float(header[3]) < 0 else ">f4"
-        return Picture(Deep(_samples(stream, header.end(), dtype, (height, width, 3))[::-1]))
+        return Picture(_samples(stream, header.end(), dtype, (height, width, 3))[::-1], Deep())
     image: Any = pillow.open_as("PPM", stream)
     codec, _, offset, arguments = image.tile[0]
     white = arguments[-1] if codec.startswith("ppm") and image.mode != "1" else 255
@@ -32,10 +33,10 @@ def read(stream: BinaryIO, limits: Limits) -> Picture:
     limits.admit(image.width, image.height, DEEP_BYTES_A_PIXEL)
     if codec == "ppm":
         shape = (image.height, image.width, len(image.getbands()))
-        return Picture(Deep(_samples(stream, offset, ">u2", shape), (white,) if is_stated else ()))
+        return Picture(_samples(stream, offset, ">u2", shape), Deep((white,) if is_stated else ()))
     picture = pillow.load(image, stream)  # As text, which Pillow scales to 16 bits if it is grey.
     if image.mode == "I" and is_stated:
-        return Picture(Deep(np.asarray(image), (65535,)))
+        return picture._replace(tone=Deep((65535,)))
     return picture
 
 

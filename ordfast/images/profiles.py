@@ -34,6 +34,11 @@ class Conversion(NamedTuple):
     apply: Callable[[Image.Image], Image.Image]
     keeps_greys: bool
 
+    def of_array(self, pixels: Pixels) -> Pixels:
+        """Of (H, W, 1|3)."""
+        image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+        return np.atleast_3d(np.asarray(self.apply(image)))
+
 
 def from_info(info: Mapping[Any, Any]) -> bytes:
     """The profile of an image that Pillow opened. A PNG may give a gamma and primaries instead."""

@@ -1,79 +1,80 @@
-"""Fit a picture to the model's square, bilinearly and with antialiasing."""
+"""Fit a picture to the model's shape, bilinearly and with antialiasing."""
 
 from __future__ import annotations
 
 import numpy as np
-from PIL import Image
 
 from .. import _native
 from ..model.spec import Preprocessing
-from . import profiles
 from .borders import inside_border
 from .colour import develop
-from .levels import Levels
-from .picture import Box, Picture, Pixels, Samples, upright
+from .levels import Scale
+from .picture import Box, Picture, Pixels, upright
 
 Size = tuple[int, int]
 
 
-def fit(picture: Picture, settings: Preprocessing, out: Pixels) -> Levels | None:
-    """Fill `out`, which is (size, size, 3), with the picture upright. Returns `Developed.guess`."""
-    image, conversion, guess = develop(picture, settings)
-    image, box = upright(image, picture)
+def fit(picture: Picture, settings: Preprocessing, out: Pixels) -> tuple[Scale | None, float]:
+    """Fill `out` with the picture upright. Also gives its own width over its height."""
+    developed = develop(picture, settings)
+    samples, box = upright(developed.samples, picture)
     if settings.trim:
-        box = inside_border(np.atleast_3d(np.asarray(image)), box)
-    box, target = _placement(box, image.size, settings)
-    # Grey is resized as one channel, a third of the work.
-    resized = image.resize(target, Image.Resampling.BILINEAR, box).convert("RGB")
-    _place(np.asarray(conversion.apply(resized) if conversion else resized), settings, out)
-    return guess
+        box = inside_border(developed._replace(samples=samples), box)
+    proportion = (box[2] - box[0]) / (box[3] - box[1]) / picture.aspect
+    box, target = _placement(box, samples.shape[1::-1], picture.aspect, settings)
+    tables = developed.table, developed.opacity
+    if target == settings.canvas[::-1] and not developed.later:
+        _native.resize(samples, box, target, settings.margin, out, *tables)
+    else:
+        resized = np.empty((target[1], target[0], 3), np.uint8)
+        _native.resize(samples, box, target, 0, resized, *tables)
+        _place(developed.later.of_array(resized) if developed.later else resized, settings, out)
+    return developed.scale, proportion
 
 
-def fit_samples(samples: Samples, settings: Preprocessing, out: Pixels) -> None:
-    """As `fit`, byte for byte, but vectorised and with Python's lock released."""
-    pixels, extent, profile = samples
-    is_grey, conversion = pixels.shape[2] == 1, None
-    if profile and settings.srgb:
-        conversion = profiles.conversion(profile, "L" if is_grey else "RGB")
-    if conversion and not conversion.keeps_greys:
-        image = conversion.apply(Image.fromarray(pixels[..., 0] if is_grey else pixels))
-        pixels, conversion = np.atleast_3d(np.asarray(image)), None
-    box: Box = (0, 0, *extent)
-    if settings.trim:
-        box = inside_border(pixels, box)
-    box, target = _placement(box, (pixels.shape[1], pixels.shape[0]), settings)
-    if target == (settings.side, settings.side) and not conversion:
-        _native.resize(pixels, box, target, settings.margin, out)
-        return
-    resized = np.empty((target[1], target[0], 3), np.uint8)
-    _native.resize(pixels, box, target, 0, resized)
-    if conversion:
-        resized = np.asarray(conversion.apply(Image.fromarray(resized)))
-    _place(resized, settings, out)
-
-
-def _placement(box: Box, size: Size, settings: Preprocessing) -> tuple[Box, Size]:
+def _placement(
+    box: Box, size: tuple[int, ...], aspect: float, settings: Preprocessing
+) -> tuple[Box, Size]:
     """The part of `box` that is kept, and the size that it is given."""
     left, top, right, bottom = box
-    width, height, side = right - left, bottom - top, settings.side
+    across, down = max(1, 1 / aspect), max(1, aspect)  # A viewer stretches the coarser axis.
+    width, height, (tall, wide) = (right - left) * across, (bottom - top) * down, settings.canvas
     if settings.fit == "crop":
-        kept = min(width, height)
-        left, top = left + (width - kept) / 2, top + (height - kept) / 2
-        width = height = kept
-    target = (side, side)
+        kept = min(width, height * (wide / tall)), min(height, width * (tall / wide))
+        left, top = left + (width - kept[0]) / 2 / across, top + (height - kept[1]) / 2 / down
+        width, height = kept
+    target = (wide, tall)
     if settings.fit == "pad":
-        scale = side / max(width, height)
+        scale = min(wide / width, tall / height)
         target = (max(1, round(width * scale)), max(1, round(height * scale)))
     if not settings.enlarge:
-        target = (min(target[0], round(width)), min(target[1], round(height)))
-    return (left, top, min(left + width, size[0]), min(top + height, size[1])), target
+        target = (min(target[0], round(width)) or 1, min(target[1], round(height)) or 1)
+    right, bottom = min(left + width / across, size[0]), min(top + height / down, size[1])
+    return (left, top, right, bottom), target
 
 
 def _place(resized: Pixels, settings: Preprocessing, out: Pixels) -> None:
-    """Fill the square around a picture that is smaller, and take the margin off."""
-    side = settings.side
-    if resized.shape != (side, side, 3):
-        gaps = [((side - n) // 2, (side - n + 1) // 2) for n in resized.shape[:2]] + [(0, 0)]
-        resized = np.pad(resized, gaps, "constant" if settings.fit == "pad" else "symmetric")
-    centre = slice(settings.margin, settings.margin + settings.size)
-    out[:] = resized[centre, centre]
+    """Fill the canvas around a picture that is smaller, and take the margin off."""
+    if resized.shape[:2] != settings.canvas:
+        gaps = [
+            (gap // 2, (gap + 1) // 2) for gap in np.subtract(settings.canvas, resized.shape[:2])
+        ]
+        resized = np.pad(
+            resized, [*gaps, (0, 0)], "constant" if settings.fit == "pad" else "symmetric"
+        )
+    out[:] = centre_of(resized, settings)
+
+
+def centre_of(canvases: Pixels, settings: Preprocessing) -> Pixels:
+    (height, width), margin = settings.sides, settings.margin
+    return canvases[..., margin : margin + height, margin : margin + width, :]
+
+
+def shrunk(pixels: Pixels, sides: Size) -> Pixels:
+    """A batch of larger images, at that height and width."""
+    if pixels.shape[1:3] == sides:
+        return pixels
+    small = np.empty((len(pixels), *sides, 3), np.uint8)
+    for image, slot in zip(pixels, small, strict=True):
+        _native.resize(image, (0, 0, image.shape[1], image.shape[0]), sides[::-1], 0, slot)
+    return small

@@ -8,8 +8,11 @@ from itertools import pairwise
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 Rule = Literal["walk", "likeliest", "median", "cuts"]
+Pooling = Literal["worst", "mean"]
+Count = Annotated[int, Meta(ge=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Distance = Annotated[float, Meta(gt=0, le=1e30)]
 
@@ -22,19 +25,26 @@ class OperatingPoint(Struct, frozen=True, forbid_unknown_fields=True):
     at_least: str
     threshold: Share
     sensitivity: Annotated[float, Meta(gt=0, le=1)] | None = None  # If that set the threshold.
+    by_subject: Pooling | None = None  # If it was set for subjects, and not for images.
+    promised: Share | None = None  # The sensitivity on new subjects: less, if these were too few.
+    subjects: Count | None = None  # At or above the grade, that the promise rests on.
 
 
 class Calibration(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A grade is in an image's range if the probability of it, and all beyond it, reaches `tail`.
 
+    That is a level for each grade, or in version 2 one for all.
     An image is unfamiliar if its distance is over the limit. With too few images there is none.
     """
 
-    images: Annotated[int, Meta(ge=1)]
+    images: Count
+    subjects: Count | None = None
+    confidence: Annotated[float, Meta(gt=0, lt=1)] | None = None  # Of its promises.
     rule: Rule
+    offsets: tuple[Annotated[float, Meta(ge=-30, le=30)], ...] | None = None
     cuts: tuple[float, ...] | None = None  # The scores at which the second and later grades begin.
     coverage: Annotated[float, Meta(gt=0, lt=1)]
-    tail: Share
+    tail: Share | tuple[Share, ...]
     familiar_limit: Distance | None = None
     familiar_limit_int8: Distance | None = None
     operating_point: OperatingPoint | None = None
@@ -53,10 +63,19 @@ class Calibration(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
             raise ValueError(
                 f"{len(grades)} grades need {len(grades) - 1} cuts, not {len(self.cuts)}"
             )
+        for name, values in (("offsets", self.offsets), ("tails", self.tail)):
+            if isinstance(values, tuple) and len(values) != len(grades):
+                raise ValueError(f"{len(grades)} grades need as many {name}, not {len(values)}")
         if self.operating_point and self.operating_point.at_least not in grades:
             raise ValueError(
                 f"the operating point's {self.operating_point.at_least} is not one of the grades"
             )
+
+    def unpromised(self) -> Calibration:
+        """For a model that keeps the threshold, but gives slightly other probabilities."""
+        if (point := self.operating_point) is None:
+            return self
+        return replace(self, operating_point=replace(point, promised=None, subjects=None))
 
     def limit_in(self, precision: str) -> float | None:
         """The rounding of int8 moves every image a little away from the familiar ones."""

@@ -8,17 +8,20 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import safetensors.numpy
 from numpy.typing import NDArray
 
+from .. import atomic
 from ..errors import ModelError, one_line
 from .familiar import Familiar
 from .spec import FORMAT_VERSION, ModelSpec
 from .tree import Tree
-from .versions import keys_after_format_1
+
+if TYPE_CHECKING:
+    from .remote import RemoteModel
 
 DEFAULT_MODEL = "builtin:sharpness-v1"
 SPEC = "model.json"
@@ -54,9 +57,19 @@ class _Version(msgspec.Struct):
     format_version: int
 
 
+def remote_model(model: ModelName) -> RemoteModel | None:
+    if not os.fspath(model).lower().startswith("s3://"):
+        return None
+    from .remote import RemoteModel  # Here, since its libraries are slow to import.
+
+    return RemoteModel(os.fspath(model), SPEC, OWN_FILES)
+
+
 def locate(model: ModelName) -> Path:
-    """The folder of a model that is named by its path or as `builtin:NAME`."""
+    """The folder of a model that is named by its path, as `builtin:NAME` or by `s3://`."""
     name = os.fspath(model)
+    if remote := remote_model(name):
+        return remote.copy()
     if name.startswith("builtin:"):
         known = {f"builtin:{spec.parent.name}": spec.parent for spec in _BUILTIN.glob(f"*/{SPEC}")}
         if name not in known:
@@ -71,9 +84,10 @@ def locate(model: ModelName) -> Path:
 class ModelFolder:
     """A model on disk. `model_id` changes with any of its files."""
 
-    def __init__(self, model: ModelName, prefix: str = "") -> None:
+    def __init__(self, model: ModelName, prefix: str = "", path: Path | None = None) -> None:
         self.name = os.fspath(model)
-        self.path, self._prefix = locate(model), prefix
+        self.path, self._prefix = path or locate(model), prefix
+        self._home = atomic.whole_files(self.path)
         text = self._read(SPEC, _MAX_SPEC_BYTES).removeprefix(b"\xef\xbb\xbf")
         try:
             version = msgspec.json.decode(text, type=_Version).format_version
@@ -85,16 +99,13 @@ class ModelFolder:
                 )
             self.spec = msgspec.json.decode(text, type=ModelSpec)
             # Of the file's own keys, so that a key which a later version adds changes no id.
-            stored = msgspec.json.decode(text)
-            canonical = msgspec.json.encode(stored, order="sorted")
+            canonical = msgspec.json.encode(msgspec.json.decode(text), order="sorted")
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise self.error(SPEC, f"is not valid: {one_line(error)}") from error
-        if version == 1 and (later := keys_after_format_1(stored)):
-            raise self.error(SPEC, f"is not valid: format version 1 has no key `{later[0]}`")
         self.files: tuple[str, ...] = FILES
         self.int8_backends: list[str] = []  # That it has an int8 encoder for.
         for backend, names in _INT8_BY_BACKEND.items():
-            if names[0] in self.spec.checksums and (version > 1 or backend == "openvino"):
+            if names[0] in self.spec.checksums:
                 self.files += names
                 self.int8_backends.append(backend)
         if self.spec.cascade:
@@ -109,9 +120,20 @@ class ModelFolder:
         self.student = self._open_student() if self.spec.cascade else None
 
     @property
-    def first(self) -> ModelFolder:
-        """The model that sees every image: this one, or its student."""
-        return self.student or self
+    def address(self) -> str:
+        """Its name from any working folder, or on another machine."""
+        is_anywhere = self.name.startswith("builtin:") or remote_model(self.name)
+        return self.name if is_anywhere else str(self.path)
+
+    @property
+    def short_name(self) -> str:
+        """Its folder's own. A link keeps the name that it was given."""
+        return Path(os.path.abspath(self.path)).name
+
+    @property
+    def members(self) -> list[ModelFolder]:
+        """The networks in it. The first sees every image."""
+        return [self.student, self] if self.student else [self]
 
     @property
     def int8_on_cpus(self) -> list[str]:
@@ -124,6 +146,8 @@ class ModelFolder:
             )
 
     def error(self, name: str, problem: str) -> ModelError:
+        if remote_model(self.name):
+            return ModelError(f"{self.name.rstrip('/')}/{self._prefix}{name} {problem}")
         return ModelError(f"{self._file(name)} {problem}")
 
     def read(self, name: str) -> bytes:
@@ -184,9 +208,12 @@ class ModelFolder:
     def probe(self) -> Tensors:
         """`pixels`, and the reference's answers for them."""
         probe, spec = self.tensors(PROBE), self.spec
-        size, splits = spec.preprocessing.size, len(spec.grades) - 1
+        splits = len(spec.grades) - 1
         count = len(probe["pixels"]) if probe.get("pixels") is not None else 0
-        shapes = {"pixels": (size, size, 3), spec.output_name: spec.output_shape}
+        shapes: dict[str, tuple[int, ...]] = {
+            "pixels": spec.preprocessing.shape,
+            spec.output_name: spec.output_shape,
+        }
         if spec.decoder:
             shapes |= {"logits": (splits, len(spec.grades)), "margins": (splits,)}
         if not spec.decoder or "probabilities" in probe:
@@ -213,14 +240,14 @@ class ModelFolder:
     def _open_student(self) -> ModelFolder:
         if self._prefix:
             raise self.error(SPEC, "is not valid: a student can't be a cascade")
-        student = ModelFolder(self.name, STUDENT)
+        student = ModelFolder(self.name, STUDENT, self.path)
         self.read(STUDENT + SPEC)  # Its checksum ties the student's files to this model's id.
         if student.spec.grades != self.spec.grades:
             raise student.error(SPEC, f"has other grades than {SPEC}")
         return student
 
     def _file(self, name: str) -> Path:
-        return self.path / (self._prefix + name)
+        return self._home / (self._prefix + name)
 
     def _check(self, name: str, checksum: str) -> None:
         if checksum != self.spec.checksums[name]:

@@ -1,4 +1,4 @@
-"""The grades of a scale, as numbers."""
+"""The grades of a scale, as positions and as numbers."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ..errors import InputError
 
 
 def grade_numbers(grades: Sequence[str]) -> list[float] | None:
@@ -27,3 +29,17 @@ def rising_values(grades: Sequence[str]) -> NDArray[np.float64]:
     """What cuts are set on: the same, but positions where the numbers don't rise with the scale."""
     values = grade_values(grades)
     return values if (np.diff(values) > 0).all() else np.arange(len(grades), dtype=float)
+
+
+def position_of(grade: str | int, grades: Sequence[str]) -> int:
+    """A grade by its name. An int is a position only where no grade could be mistaken for it."""
+    if str(grade) in grades:
+        return grades.index(str(grade))
+    if isinstance(grade, int) and 0 <= grade < len(grades) and not grade_numbers(grades):
+        return grade
+    raise InputError(f"{grade} is not one of the grades {', '.join(grades)}")
+
+
+def tail(probabilities: Sequence[float], first: int) -> float:
+    """The probability of the grade at position `first`, or a higher one."""
+    return 1.0 if first == 0 else min(1.0, math.fsum(probabilities[first:]))

@@ -3,35 +3,46 @@
 from __future__ import annotations
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from ..errors import InputError
-from .calibration import Calibration, Rule, Share
+from .calibration import Calibration, Count, Rule, Share
 from .tree import MAX_GRADES, Tree
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Head = Literal["ord2seq", "softmax", "sord", "corn", "poe"]
 Fit = Literal["squash", "crop", "pad"]
-Side = Annotated[int, Meta(ge=8, le=4096)]
+Frame = Literal["first", "middle"]
+# A square's side, or the height and the width. msgspec crashes on a bounded int or a pair.
+Size = int | tuple[int, ...]
 Heads = Annotated[int, Meta(ge=1, le=64)]
 Width = Annotated[int, Meta(ge=1, le=16384)]
 
 
-class Preprocessing(Struct, frozen=True, forbid_unknown_fields=True):
-    """How a picture becomes the `size` x `size` pixels that the model sees.
+def sides_of(size: Size) -> tuple[int, int]:
+    return (size, size) if isinstance(size, int) else (size[0], size[1])
 
-    It is fitted to a square of `size + 2 * margin`, of which the centre is taken. Without
-    `enlarge`, no side is stretched, and a small picture is mirrored to fill the square.
+
+class Preprocessing(Struct, frozen=True, forbid_unknown_fields=True):
+    """How a picture becomes the pixels that the model sees.
+
+    It is fitted to a canvas of `size` with a `margin` all round, of which the centre is taken.
+    Without `enlarge`, no side is stretched, and a small picture is mirrored to fill the canvas.
 
     `srgb` converts a picture from its colour profile. The levels are the values that are black and
-    white in a deep image which doesn't state its depth. With no `white_level`, each is guessed.
-    `trim` first takes off a border of one colour.
+    white in a deep image which doesn't state its depth. With no `white_level`, each is
+    stretched over its own range. `trim` first takes off a border of one colour.
+
+    `reduced_decode` lets every codec skip detail that the resize would lose, as JPEG's always does.
+    `dicom_geometry` applies the shape of DICOM's pixels, and its shutters. `frame` is the one of a
+    volume or a loop that is graded; with none, such a file is refused.
     """
 
-    size: Side = 224
+    size: Size = 224
     fit: Fit = "squash"
     margin: Annotated[int, Meta(ge=0, le=1024)] = 0
     enlarge: bool = True
@@ -39,20 +50,36 @@ class Preprocessing(Struct, frozen=True, forbid_unknown_fields=True):
     black_level: float = 0.0
     white_level: float | None = None
     trim: bool = False
+    reduced_decode: bool = False
+    dicom_geometry: bool = False
+    frame: Frame | None = None
 
     def __post_init__(self) -> None:
+        sides = [self.size] * 2 if isinstance(self.size, int) else self.size
+        if len(sides) != 2 or not all(8 <= side <= 4096 for side in sides):
+            raise ValueError("the size is a side, or a height and a width, from 8 to 4096")
         if self.white_level is not None and not 0 < self.white_level - self.black_level < math.inf:
             raise ValueError("white_level must be a number above black_level")
 
     @property
-    def side(self) -> int:
-        """Of the square, before its margin is taken off."""
-        return self.size + 2 * self.margin
+    def sides(self) -> tuple[int, int]:
+        """The height and the width."""
+        return sides_of(self.size)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return (*self.sides, 3)
+
+    @property
+    def canvas(self) -> tuple[int, int]:
+        """The sides before the margin is taken off."""
+        height, width = self.sides
+        return height + 2 * self.margin, width + 2 * self.margin
 
     @property
     def side_to_decode(self) -> int:
         """What a reader that can skip detail must keep. A border may be half of the picture."""
-        return 2 * self.side if self.trim else self.side
+        return max(self.canvas) * (2 if self.trim else 1)
 
 
 class DecoderSpec(Struct, frozen=True, forbid_unknown_fields=True):
@@ -86,18 +113,23 @@ class EncoderSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
 class Cascade(Struct, frozen=True, forbid_unknown_fields=True):
     """The model is a teacher, and grades only the images that its student is unsure of.
 
-    rows/doubt.py says what `tilt` is. It was chosen on `images` images, to keep `max_changed`.
+    engine/members.py says what `tilt` is. It was chosen on `images` images, to keep `max_changed`.
     """
 
     tilt: Annotated[float, Meta(ge=0, le=100)]
     max_changed: Share
     images: Annotated[int, Meta(ge=1)]
-    changed: Share  # Of those images: the grade isn't the teacher's.
+    changed: (
+        Share  # Of those images: the grade, or if more often the referral, isn't the teacher's.
+    )
     passed_on: Share
+    referrals: bool = False  # Whether doubt about `flagged` passes an image on too.
+    subjects: Count | None = None
+    promised: Share | None = None  # The most that change, of new subjects' images.
 
 
 class ModelSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """All of `model.json`. What format 1 lacked defaults to what a model of that format does."""
+    """All of `model.json`. What an earlier format lacked defaults to what its models do."""
 
     format_version: int = FORMAT_VERSION
     grades: Annotated[tuple[str, ...], Meta(min_length=2, max_length=MAX_GRADES)]
@@ -133,9 +165,24 @@ class ModelSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         elif self.cascade:
             raise ValueError("a cascade needs a calibration")
 
+    def with_frame(self, frame: Frame | None) -> ModelSpec:
+        """A frame that the user names comes before the model's own."""
+        if frame not in (None, *get_args(Frame)):
+            raise InputError(f"frame must be first or middle, not {frame!r}")
+        chosen = frame or self.preprocessing.frame
+        return replace(self, preprocessing=replace(self.preprocessing, frame=chosen))
+
     @property
     def rule(self) -> Rule:
         return self.calibration.rule if self.calibration else "walk"
+
+    @property
+    def cuts(self) -> tuple[float, ...] | None:
+        return self.calibration.cuts if self.calibration else None
+
+    @property
+    def offsets(self) -> tuple[float, ...] | None:
+        return self.calibration.offsets if self.calibration else None
 
     @property
     def output_name(self) -> str:

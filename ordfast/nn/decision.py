@@ -12,15 +12,11 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid, softplus
 
 
-def step_probabilities(logits: Tensor, inside: Tensor, alpha: float) -> Tensor:
-    """Eq. 6 and 7: each grade's sigmoid, times `alpha` if an earlier step ruled it out."""
-    return torch.where(inside, logits.sigmoid(), alpha * logits.sigmoid())
-
-
 def masked_loss(logits: Tensor, inside: Tensor, multi_hot: Tensor, alpha: float) -> Tensor:
     """Eq. 10 for logits (batch, d, n): BCE, averaged over grades and images, summed over steps."""
     logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
     unmasked = softplus(torch.where(multi_hot, -logits, logits))
+    # Eq. 6 and 7 multiply the sigmoid of a grade that an earlier step ruled out by `alpha`.
     # Outside the node the target is 0, and -log(1 - alpha * sigmoid(z)) is this difference.
     masked = softplus(logits)
     if alpha < 1:

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import InputError, one_line, require
-from ..model.spec import DecoderSpec, EncoderSpec
+from ..model.spec import DecoderSpec, EncoderSpec, Size, sides_of
 from .decoder import reset_layers
 
 
 class AdaptiveEncoder(nn.Module):
-    """Pixels (batch, size, size, 3), from 0 to 255, to memory (batch, tokens, width).
+    """Pixels (batch, H, W, 3), from 0 to 255, to memory (batch, tokens, width).
 
     With no `size`, the memory is the backbone's own features. `stage` ends the backbone early, at
     that entry of its `feature_info`.
@@ -25,7 +25,7 @@ class AdaptiveEncoder(nn.Module):
     def __init__(
         self,
         backbone: str,
-        image_size: int,
+        image_size: Size,
         layers: int,
         size: DecoderSpec | None,
         *,
@@ -83,10 +83,10 @@ class AdaptiveEncoder(nn.Module):
         return features.flatten(1, -2)
 
     @torch.no_grad()
-    def _measure(self, name: str, image_size: int) -> tuple[int, int]:
+    def _measure(self, name: str, image_size: Size) -> tuple[int, int]:
         self.backbone.eval()
         try:
-            _, tokens, channels = self._tokens(torch.zeros(1, 3, image_size, image_size)).shape
+            _, tokens, channels = self._tokens(torch.zeros(1, 3, *sides_of(image_size))).shape
         except (RuntimeError, AssertionError, AttributeError, ValueError) as error:
             raise InputError(
                 f"{name} gives no feature map for images of {image_size} pixels: {one_line(error)}"
@@ -104,7 +104,7 @@ def _transformer(layers: int, size: DecoderSpec, dropout: float) -> nn.Module:
     return stack
 
 
-def create_backbone(name: str, image_size: int, pretrained: bool) -> Any:
+def create_backbone(name: str, image_size: Size, pretrained: bool) -> Any:
     timm = require("timm", "train", "a PyTorch encoder")
     # A prefix such as hf-hub: would let a stranger's model.json start a download.
     if ":" in name or not timm.is_model(name):

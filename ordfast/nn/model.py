@@ -88,6 +88,9 @@ class OrdinalModel(nn.Module):
         decoded = self.head.decode(self.encoder(pixels))
         if self.calibration is None:
             return decoded
+        if offsets := self.calibration.offsets:
+            weights = decoded.probabilities * decoded.probabilities.new_tensor(offsets).exp()
+            decoded = decoded._replace(probabilities=weights / weights.sum(1, keepdim=True))
         return decoded._replace(grade=grade_by_rule(decoded, self.calibration, self.grades))
 
     def loss(self, pixels: Tensor, grades: Tensor) -> Tensor:

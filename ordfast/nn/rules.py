@@ -1,4 +1,4 @@
-"""A calibrated model's grade, from its probabilities: the twin of rows/rules.py."""
+"""A calibrated model's grade, from its probabilities: the twin of model/rules.py."""
 
 from __future__ import annotations
 

@@ -1,95 +1,118 @@
-"""One pass over a grades file, which keeps its counts and a fixed number of its rows."""
+"""One pass over grades files: their counts, and on disk the rows that a person should review."""
 
 from __future__ import annotations
 
-import heapq
+import pickle
 import random
+import sqlite3
 from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+from ..archive import tables
 from ..errors import InputError
-from ..jobs import tables
-from ..rows.columns import Record
+from ..rows.columns import Record, own_record
+from .cards import chance_of_being_near, reasons_for
 
-EXAMPLES, ERRORS_A_CODE = 8, 25
-_ON_A_LIST = 24
+REASONS = ("failed", "unfamiliar", "referred", "uncertain")
+EXAMPLES = 6
 
 
-class Shortlist:
-    """Counts the rows that are offered, and keeps the most urgent: the earlier, of two alike."""
-
-    def __init__(self) -> None:
-        self.count = 0
-        self._kept: list[tuple[tuple[float, ...], int, Record]] = []
-
-    def offer(self, record: Record, *urgency: float) -> None:
-        self.count += 1
-        push = heapq.heappush if len(self._kept) < _ON_A_LIST else heapq.heappushpop
-        push(self._kept, (urgency, -self.count, record))
-
-    @property
-    def records(self) -> list[Record]:
-        return [record for *_, record in sorted(self._kept, reverse=True)]
+class Entry(NamedTuple):
+    record: Record
+    file: int  # Its place among the files.
+    row: int
 
 
 class Digest:
-    """`unfamiliar` and `flagged` are None if the file has no such values."""
+    """`listed` counts each image to review once, under the first of its reasons."""
 
-    def __init__(self, file: Path) -> None:
+    def __init__(self, files: Sequence[Path], prefix: str) -> None:
         self.grades: list[str] = []
-        self.counts: Counter[str] = Counter()
-        self.examples: dict[str, list[Record]] = defaultdict(list)
-        self.error_counts: Counter[str] = Counter()
-        self.errors: dict[str, list[Record]] = defaultdict(list)
-        self.unfamiliar: Shortlist | None = None
-        self.flagged: Shortlist | None = None
-        self.uncertain = Shortlist()
-        self.has_ranges = False
-        self._positions: dict[str, int] = {}
+        self.counts: Counter[int] = Counter()
+        self.examples: dict[int, list[Entry]] = defaultdict(list)
+        self.reasons: Counter[str] = Counter()
+        self.listed: Counter[str] = Counter()
+        self.errors: Counter[str] = Counter()
+        self.screens = self.knows_familiar = False
         self._random = random.Random(0)
-        for number, record in enumerate(tables.read(file), 1):
-            try:
-                self._see(record | {"id": record["id"] + ""})
-            except (KeyError, TypeError, ValueError) as error:
-                message = f"row {number} of {file} isn't a row of `ordfast grade`"
-                raise InputError(message) from error
-        if not self.counts and not self.error_counts:
-            raise InputError(f"{file} has no rows")
+        self._store = sqlite3.connect("")  # In a temporary file, once it outgrows its cache.
+        self._store.execute("CREATE TABLE seen (rank, urgency, reasons, grade, name, entry)")
+        try:
+            self._store.executemany(
+                "INSERT INTO seen VALUES (?,?,?,?,?,?)", self._read(files, prefix)
+            )
+            self._store.execute(
+                "CREATE TABLE ordered AS SELECT rowid AS place, rank, reasons, grade, name "
+                "FROM seen ORDER BY rank, urgency DESC, rowid"
+            )
+        except sqlite3.OperationalError as error:
+            raise InputError(f"the worklist can't be sorted in TMPDIR: {error}") from error
+        if not self.counts and not self.errors:
+            raise InputError(f"{files[0]} has no rows")
 
-    def _see(self, record: Record) -> None:
-        if not self.grades:
-            self.grades = [name[2:] for name in record if name.startswith("p_")]
-            self._positions = {grade: index for index, grade in enumerate(self.grades)}
-        if code := record["error_code"]:
-            self.error_counts[code] += 1
-            if self.error_counts[code] <= ERRORS_A_CODE:
-                self.errors[code].append(record)
-            return
-        if not 0 <= record["grade_index"] < len(self.grades):
+    def to_review(self, first: int, count: int) -> list[Entry]:
+        """By reason, and the most urgent first."""
+        found = self._store.execute(
+            "SELECT entry FROM ordered JOIN seen ON seen.rowid = place "
+            "WHERE ordered.rowid BETWEEN ? AND ? ORDER BY ordered.rowid",
+            (first + 1, first + count),
+        )
+        return [Entry(*pickle.loads(entry)) for (entry,) in found]
+
+    def names_after(self, count: int) -> Iterator[tuple[str, int | None, str]]:
+        """The reasons, grade and name of all the later ones, with those that are alike together."""
+        return self._store.execute(
+            "SELECT reasons, grade, name FROM ordered WHERE rowid > ? "
+            "ORDER BY rank, grade DESC, reasons, rowid",
+            (count,),
+        )
+
+    def close(self) -> None:
+        self._store.close()
+
+    def _read(self, files: Sequence[Path], prefix: str) -> Iterator[tuple[object, ...]]:
+        for place, file in enumerate(files):
+            for row, record in enumerate(tables.read(file)):
+                try:
+                    entry = Entry(
+                        own_record(record, prefix) | {"id": record["id"] + ""}, place, row
+                    )
+                    if reasons := self._see(entry):
+                        yield self._stored(entry, reasons)
+                except (KeyError, TypeError, ValueError) as error:
+                    message = f"row {row + 1} of {file} isn't a row of `ordfast grade`"
+                    raise InputError(message) from error
+
+    def _see(self, entry: Entry) -> list[str]:
+        record = entry.record
+        self.grades = self.grades or [name[2:] for name in record if name.startswith("p_")]
+        if record["error_code"]:
+            self.errors[record["error_code"]] += 1
+        elif (grade := record["grade_index"]) in range(len(self.grades)):
+            self.counts[grade] += 1
+            self.screens |= "flagged" in record
+            self.knows_familiar |= record.get("unfamiliar") is not None
+            sample = self.examples[grade]  # Each row of the grade is equally likely to be in it.
+            if len(sample) < EXAMPLES:
+                sample.append(entry)
+            elif (place := self._random.randrange(self.counts[grade])) < EXAMPLES:
+                sample[place] = entry
+        else:
             raise ValueError
-        grade = self.grades[record["grade_index"]]
-        self.counts[grade] += 1
-        sample = self.examples[grade]  # Each row of the grade is equally likely to end up in it.
-        if len(sample) < EXAMPLES:
-            sample.append(record)
-        elif (place := self._random.randrange(self.counts[grade])) < EXAMPLES:
-            sample[place] = record
-        self._list(record)
+        reasons = reasons_for(record, self.grades)
+        for reason in reasons:
+            self.reasons[reason] += 1
+        return reasons
 
-    def _list(self, record: Record) -> None:
-        if record.get("unfamiliar") is not None:
-            self.unfamiliar = self.unfamiliar or Shortlist()
-            if record["unfamiliar"]:
-                self.unfamiliar.offer(record)
-        if "flagged" in record:
-            self.flagged = self.flagged or Shortlist()
-            if record["flagged"]:
-                self.flagged.offer(record, not record.get("unfamiliar"), float(record["at_least"]))
-        span = 0
-        if record.get("grade_low") is not None:
-            self.has_ranges = True
-            # A spreadsheet may have rewritten a grade such as 1.0, which then only sorts less well.
-            low, high = (self._positions.get(record[end], 0) for end in ("grade_low", "grade_high"))
-            span = high - low
-        if not record.get("unfamiliar"):
-            self.uncertain.offer(record, span, -record["confidence"])
+    def _stored(self, entry: Entry, reasons: list[str]) -> tuple[object, ...]:
+        record, reason, urgency = entry.record, reasons[0], 0.0
+        self.listed[reason] += 1
+        if reason == "referred":
+            urgency = float(record["at_least"])
+        elif reason == "uncertain":
+            urgency = -chance_of_being_near(record, self.grades)
+        name = record["id"].encode(errors="backslashreplace").decode()
+        grade, whole = record.get("grade_index"), pickle.dumps(tuple(entry))
+        return REASONS.index(reason), urgency, " ".join(reasons), grade, name, whole

@@ -4,38 +4,46 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Sequence
-from pathlib import Path
 
 from ..rows.columns import Record
 from . import page, plots
-from .figures import Scores, figure_rows, lead, screenings
-from .thumbnails import thumbnails
+from .cards import Referral, card, gallery
+from .figures import BETTER, Scores, category_rows, figure_rows, lead, screenings, unit_of
+from .thumbnails import Found, Pictures
 
 _MISTAKES, _SUSPECTS = 24, 16
+_UNLIKELY = 0.05
 
 
 def evaluation_page(
-    title: str, about: Sequence[str], scores: Scores, records: Sequence[Record]
+    title: str, about: Sequence[str], scores: Scores, records: Sequence[Record], pictures: Pictures
 ) -> str:
-    header, *rows = figure_rows(scores)
-    sections = [page.warnings(scores["warnings"])]
-    screened = [page.note(words) + page.table(t[0], t[1:]) for words, t in screenings(scores)]
+    sections, unit = [page.warnings(scores["warnings"])], unit_of(scores)
+    screened = [
+        page.note(words) + (page.table(rows, BETTER) if rows else "")
+        for words, rows in screenings(scores)
+    ]
     if screened:
         sections.append(page.section("Screening", *screened))
+    sections.append(page.section("Figures", page.table(figure_rows(scores), BETTER)))
+    if parts := category_rows(scores):
+        words = page.note("Brackets hold 95% intervals.")
+        sections.append(page.section(f"By {parts[0][0]}", words, page.table(parts)))
     sections += [
-        page.section("Figures", page.table(header, rows)),
         page.section(
             "Confusion matrix",
-            page.note("Labels down, grades across. The shade is the share of the row."),
+            page.note(
+                f"Counts of {unit}: labels down, grades across. The shade is the share of the row."
+            ),
             plots.matrix(scores["grades"], scores["confusion"]),
         ),
         _roc(scores),
         page.section(
             "Reliability",
             page.note("On the diagonal, a grade is right as often as its confidence says."),
-            plots.reliability(scores["reliability"]),
+            plots.reliability(scores["reliability"], unit),
         ),
-        *_images(scores["grades"], records),
+        *_images(scores, records, pictures),
     ]
     return page.page(title, [*about, lead(scores)], sections)
 
@@ -57,7 +65,10 @@ def _roc(scores: Scores) -> str:
     return page.section("ROC curve", page.note(words), plots.roc(curves, marks))
 
 
-def _images(grades: Sequence[str], records: Sequence[Record]) -> list[str]:
+def _images(scores: Scores, records: Sequence[Record], pictures: Pictures) -> list[str]:
+    grades, screening = scores["grades"], scores.get("screening")
+    referral = Referral(screening["at_least"], screening["threshold"]) if screening else None
+
     def severity(record: Record) -> tuple[int, float]:
         return abs(record["grade_index"] - grades.index(record["label"])), record["confidence"]
 
@@ -71,28 +82,29 @@ def _images(grades: Sequence[str], records: Sequence[Record]) -> list[str]:
     worst = heapq.nlargest(_MISTAKES, wrong, key=severity)
     # On an unfamiliar image, the model is the likelier one to be wrong.
     familiar = (record for record in wrong if not record.get("unfamiliar"))
-    suspects = heapq.nsmallest(_SUSPECTS, familiar, key=plausibility)
-    pictures = thumbnails({r["id"] for r in worst + suspects}, [Path()], remote=False, large=True)
+    unlikely = (record for record in familiar if plausibility(record) < _UNLIKELY)
+    suspects = heapq.nsmallest(_SUSPECTS, unlikely, key=plausibility)
+    found = pictures.find(dict.fromkeys(record["id"] for record in worst + suspects))
 
-    def gallery(title: str, words: str, shown: list[Record], figures: list[str]) -> str:
-        cards = [
-            (pictures.get(r["id"]), f"Labelled {r['label']}, graded {r['grade']} ({f})", r["id"])
-            for r, f in zip(shown, figures, strict=True)
-        ]
-        return page.section(title, page.note(words if cards else "None."), page.gallery(cards))
+    def card_of(record: Record) -> str:
+        label = (
+            f"Labelled {record['label']}. Probability of a grade as far out as that: "
+            f"{plausibility(record):.2%}"
+        )
+        return card(record, grades, referral, found.get(record["id"], Found()).url, [label])
+
+    def section(title: str, words: str, shown: list[Record]) -> str:
+        if scores["by_subject"]:
+            words += " These are single images, though the figures above are of subjects."
+        return page.section(
+            title, page.note(words if shown else "None."), gallery(map(card_of, shown))
+        )
 
     return [
-        gallery(
+        section(
             "Labels most likely to be wrong",
-            "Have these read again. The figure is the model's probability of a grade as far out as "
-            "the label. Click a picture to enlarge it.",
+            f"Have these read again: the model gives each label under {_UNLIKELY:.0%}.",
             suspects,
-            [f"{plausibility(record):.2%}" for record in suspects],
         ),
-        gallery(
-            "Worst mistakes",
-            "The farthest from their labels, with the model's confidence.",
-            worst,
-            [f"{record['confidence']:.0%}" for record in worst],
-        ),
+        section("Worst mistakes", "The farthest from their labels.", worst),
     ]

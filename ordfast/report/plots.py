@@ -10,25 +10,28 @@ _COLOURS = "#3b76c4 #d9622b #2e9e6b #b04fb8 #c4a016 #d0456b #19a3b5 #888".split(
 
 
 def matrix(grades: Sequence[str], confusion: Sequence[Sequence[int]]) -> str:
-    rows = [f"<tr><th></th>{''.join(f'<th>{page.text(grade)}</th>' for grade in grades)}</tr>"]
+    rows = [f"<tr><td></td>{''.join(f'<th>{page.text(grade)}</th>' for grade in grades)}</tr>"]
     for grade, counts in zip(grades, confusion, strict=True):
         cells = (
-            f'<td style="background:rgb(59 118 196/{0.8 * n / sum(counts):.0%})">{n:,}</td>'
+            f'<td style="background:rgb(59 118 196/{0.55 * n / sum(counts):.0%})">{n:,}</td>'
             if n
             else "<td></td>"
             for n in counts
         )
         rows.append(f"<tr><th>{page.text(grade)}</th>{''.join(cells)}</tr>")
-    return f'<div class="matrix"><table>{"".join(rows)}</table></div>'
+    return (
+        '<div class="matrix" tabindex="0" role="group" aria-label="Confusion matrix">'
+        f"<table>{''.join(rows)}</table></div>"
+    )
 
 
-def reliability(bins: Sequence[Mapping[str, float]]) -> str:
-    """One dot for each bin of confidence, whose area is its share of the images."""
+def reliability(bins: Sequence[Mapping[str, float]], unit: str) -> str:
+    """One dot for each bin of confidence, whose area is its share of the cases."""
     most = max(one["count"] for one in bins)
     dots = "".join(
         f'<circle cx="{100 * b["confidence"]:.1f}" cy="{100 - 100 * b["accuracy"]:.1f}" '
         f'r="{0.5 + 2.5 * (b["count"] / most) ** 0.5:.1f}">'
-        f"<title>{b['count']:,} images</title></circle>"
+        f"<title>{b['count']:,} {unit}</title></circle>"
         for b in bins
     )
     return _square("Reliability plot", "Confidence", "Share that is right", dots)
@@ -42,7 +45,8 @@ def roc(
     for (name, points), colour in zip(curves.items(), _COLOURS, strict=False):
         corners = " ".join(f"{100 * x:.1f},{100 - 100 * y:.1f}" for x, y in points)
         drawn.append(f'<polyline points="{corners}" stroke="{colour}"/>')
-        key.append(f'<li><b style="color:{colour}">━</b> {page.text(name)}</li>')
+        line = f'<svg width="16" height="10"><rect width="16" height="4" fill="{colour}"/></svg>'
+        key.append(f"<li>{line} {page.text(name)}</li>")
     for name, x, y in marks:
         left, top = 100 * x, 100 - 100 * y
         drawn.append(

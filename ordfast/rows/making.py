@@ -13,12 +13,12 @@ from ..engine.orders import Part
 from ..engine.prediction import Floats, Prediction, Wanted
 from ..errors import BackendError, ErrorCode, InputError
 from ..model.familiar import Familiar
+from ..model.rules import Positions, grade_by, range_around, with_offsets
 from ..model.scale import grade_values, rising_values
 from ..model.spec import ModelSpec
 from ..sources.item import Item
 from .columns import Schema
 from .row import Row
-from .rules import Positions, grade_by, range_around
 from .screening import Screening
 
 OnError = Literal["auto", "raise", "record"]
@@ -68,11 +68,10 @@ class RowMaker:
             else:
                 yield Row(item.id, grades[fields[0]], *fields, grades=grades, schema=schema)
 
-    def grades(self, prediction: Prediction) -> Positions:
-        """Just the rows' `grade_index`, with -1 after a NaN."""
-        if prediction.probabilities is None:
-            return prediction.walk
-        return self._grade(prediction.walk, _normalised(prediction.probabilities))
+    def verdicts(self, prediction: Prediction) -> Positions:
+        """(images, 2) just the rows' `grade_index`, which is -1 after a NaN, and `flagged`."""
+        fields = self._fields(prediction, False)
+        return np.array([(row[0], bool(self.screening and row[7])) for row in fields])
 
     @cached_property
     def _values(self) -> Floats:
@@ -86,8 +85,9 @@ class RowMaker:
         """For each image, a row's fields from `grade_index` on. It works on the whole batch."""
         if prediction.probabilities is None:
             return zip(prediction.walk.tolist(), prediction.confidence.tolist(), strict=True)
-        exact = _normalised(prediction.probabilities)
+        exact = with_offsets(_normalised(prediction.probabilities), self.spec.offsets)
         grade, nothing = self._grade(prediction.walk, exact), [None] * len(prediction)
+        unfamiliar = self._unfamiliar(prediction) or nothing
         shares = list(map(tuple, exact.tolist()))
         fields: list[list[Any]] = [grade.tolist(), exact[np.arange(len(grade)), grade].tolist()]
         if greedy:
@@ -96,17 +96,21 @@ class RowMaker:
             fields += [shares, (exact * self._values).sum(1).tolist()]
         fields += [nothing, nothing]  # The error and its code.
         if self.screening:
-            fields += map(list, zip(*map(self.screening.of, shares), strict=True))
+            fields += map(list, zip(*map(self.screening.of, shares, unfamiliar), strict=True))
         else:
             fields += [nothing, nothing]
         if calibration := self.spec.calibration:
             for end in range_around(grade, exact, calibration.tail):
                 fields.append([self.spec.grades[position] for position in end.tolist()])
-            limit = calibration.limit_in(self.precision)
-            if self.familiar and limit:
-                assert prediction.pooled is not None
-                fields.append((~(self.familiar.distances(prediction.pooled) <= limit)).tolist())
+            fields.append(unfamiliar)
         return zip(*fields, strict=True)
+
+    def _unfamiliar(self, prediction: Prediction) -> list[bool | None] | None:
+        limit = self.spec.calibration and self.spec.calibration.limit_in(self.precision)
+        if not (self.familiar and limit and prediction.pooled is not None):
+            return None
+        marks: list[bool | None] = (~(self.familiar.distances(prediction.pooled) <= limit)).tolist()
+        return marks
 
     def _grade(self, walk: Positions, probabilities: Floats) -> Positions:
         calibration = self.spec.calibration

@@ -9,31 +9,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError, MissingExtraError
+from ..model.scale import position_of, tail
 from .columns import Schema, arrow_schema
-from .row import Row
-from .scale import position_of, tail
+from .row import AnyRow
 
 if TYPE_CHECKING:
     import pyarrow
 
 
-class Results(Sequence[Row]):
+class Results(Sequence[AnyRow]):
     """Rows in input order."""
 
     def __init__(
-        self, rows: Iterable[Row], grades: Sequence[str], schema: Schema | None = None
+        self,
+        rows: Iterable[AnyRow],
+        grades: Sequence[str],
+        schema: Schema | None = None,
+        index: Any = None,
     ) -> None:
-        self._rows = list(rows)
+        self._rows, self._index = list(rows), index  # Of pandas, if the images were a Series.
         self.grades = tuple(grades)
-        self._schema = schema or (self._rows and self._rows[0].schema) or Schema(self.grades)
+        first = self._rows[0].schema if self._rows and not schema else None
+        self._schema = schema or first or Schema(self.grades)
 
     @overload
-    def __getitem__(self, index: int) -> Row: ...
+    def __getitem__(self, index: int) -> AnyRow: ...
     @overload
-    def __getitem__(self, index: slice) -> Results: ...
-    def __getitem__(self, index: int | slice) -> Row | Results:
+    def __getitem__(self, index: slice) -> Results[AnyRow]: ...
+    def __getitem__(self, index: int | slice) -> AnyRow | Results[AnyRow]:
         if isinstance(index, slice):
-            return Results(self._rows[index], self.grades, self._schema)
+            labels = None if self._index is None else self._index[index]
+            return Results(self._rows[index], self.grades, self._schema, labels)
         return self._rows[index]
 
     def __len__(self) -> int:
@@ -50,6 +56,8 @@ class Results(Sequence[Row]):
 
     def at_least(self, grade: str | int) -> NDArray[np.float64]:
         """Each row's probability of that grade or a higher one; NaN for a row with an error."""
+        if not self.grades:
+            raise InputError("these rows are of several models: each row[NAME] has its own figures")
         first = position_of(grade, self.grades)
         if any(row.probabilities is None and row.error is None for row in self._rows):
             raise InputError("at_least needs probabilities, which greedy=True doesn't give")
@@ -71,4 +79,5 @@ class Results(Sequence[Row]):
         import pyarrow
 
         # Positions stay whole numbers where error rows leave gaps.
-        return self.to_arrow().to_pandas(types_mapper={pyarrow.int64(): pandas.Int64Dtype()}.get)
+        table = self.to_arrow().to_pandas(types_mapper={pyarrow.int64(): pandas.Int64Dtype()}.get)
+        return table if self._index is None else table.set_axis(self._index)

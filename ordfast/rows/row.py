@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, TypeVar
 
 from ..errors import ErrorCode
 from .columns import Record, Schema
+
+AnyRow = TypeVar("AnyRow", bound=Any)  # A `Row`, or several models' `JointRow`.
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..errors import InputError
+from ..errors import InputError, OptionError
+from ..model.scale import position_of, tail
 from ..model.spec import ModelSpec
-from .scale import position_of, tail
 
 DEFAULT_THRESHOLD = 0.5
 
@@ -18,10 +18,19 @@ class Screening(NamedTuple):
     first: int
     threshold: float
 
-    def of(self, probabilities: Sequence[float]) -> tuple[float, bool]:
-        """A row's `at_least` and `flagged`."""
+    def of(self, probabilities: Sequence[float], unfamiliar: bool | None) -> tuple[float, bool]:
+        """A row's `at_least` and `flagged`. What the model can't judge is never cleared."""
         chance = tail(probabilities, self.first)
-        return chance, chance >= self.threshold
+        return chance, chance >= self.threshold or bool(unfamiliar)
+
+
+def check_screening(sensitivity: float | None, threshold: float | None) -> None:
+    if sensitivity is not None and threshold is not None:
+        raise OptionError("pass either --sensitivity or --threshold, not both")
+    if sensitivity is not None and not 0 < sensitivity <= 1:
+        raise OptionError("--sensitivity must be above 0 and at most 1, such as 0.9")
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise OptionError("--threshold must be a probability from 0 to 1")
 
 
 def screening_of(

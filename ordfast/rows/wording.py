@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from typing import Any
+
 from ..model.calibration import Rule
+from ..model.folder import ModelFolder
 from ..model.spec import ModelSpec
 
 RULES: dict[Rule, str] = {
@@ -16,9 +20,10 @@ RULES: dict[Rule, str] = {
 def about_model(name: str, model_id: str, spec: ModelSpec) -> str:
     text = f"Model {name} ({model_id}). It grades {RULES[spec.rule]}."
     if spec.cascade:
+        most = max(spec.cascade.max_changed, spec.cascade.promised or 0)
         text += (
             " It is a cascade, in which a small model grades what it is sure of, set to differ "
-            f"from its teacher on at most {100 * spec.cascade.max_changed:g}% of grades."
+            f"from its teacher on at most {100 * most:.3g}% of grades."
         )
     if spec.calibration is None:
         return f"{text} It isn't calibrated, so it gives no ranges and marks no image unfamiliar."
@@ -27,11 +32,42 @@ def about_model(name: str, model_id: str, spec: ModelSpec) -> str:
             f"{text} Its ranges were set to hold {100 * spec.calibration.coverage:g}% of labels "
             "by its teacher's probabilities, and haven't met real labels."
         )
+    calibration = spec.calibration
+    subjects = f" of {calibration.subjects:,} subjects" if calibration.subjects else ""
     return (
-        f"{text} Its ranges were set on {spec.calibration.images:,} images to hold "
-        f"{100 * spec.calibration.coverage:g}% of labels."
+        f"{text} Its ranges were set on {calibration.images:,} images{subjects} to hold "
+        f"{100 * calibration.coverage:g}% of labels."
     )
 
 
-def passed_on_line(passed_on: int, graded: int) -> str:
-    return f"Passed on to the teacher: {passed_on:,} of {graded:,} ({passed_on / graded:.1%})"
+def about_members(spec: ModelSpec) -> list[str]:
+    """Nothing, for an ordinary model. The same goes for the functions below."""
+    if (cascade := spec.cascade) is None or spec.calibration is None:
+        return []
+    assert cascade.promised is not None and spec.calibration.confidence is not None
+    what = "grades, and of referrals," if spec.calibration.operating_point else "grades"
+    return [
+        f"Of {cascade.images:,} held-out images of {cascade.subjects:,} subjects, the student "
+        f"passes {cascade.passed_on:.1%} on to the teacher, and {cascade.changed:.1%} change. With "
+        f"{100 * spec.calibration.confidence:g}% confidence, at most {cascade.promised:.1%} of "
+        f"{what} differ from the teacher's on new subjects (the limit is "
+        f"{100 * cascade.max_changed:g}%)"
+    ]
+
+
+def member_facts(folder: ModelFolder) -> dict[str, Any]:
+    if folder.student is None:
+        return {}
+    spec = folder.student.spec
+    return {"student": {"backbone": spec.backbone, "size": spec.preprocessing.size}}
+
+
+def about_answers(counts: Counter[int | str]) -> list[str]:
+    """`counts` are a `Clock`'s."""
+    if not (graded := counts[0] + counts[1]):
+        return []
+    return [f"Passed on to the teacher: {counts[1]:,} of {graded:,} ({counts[1] / graded:.1%})"]
+
+
+def answer_scores(counts: Counter[int | str]) -> dict[str, int]:
+    return {"passed_on": counts[1]} if counts[0] + counts[1] else {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hmac
 import ipaddress
+import re
 from collections.abc import Collection
 from urllib.parse import urlsplit
 
@@ -16,7 +17,8 @@ from .limits import Refusal
 _OPEN = ("/", "/docs", "/openapi.json", "/v2/health/live", "/v2/health/ready")
 _OPEN_FOLDERS = ("/static/", "/static-offline-docs/")
 _POLICY = b"default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'"
-_DOCS_POLICY = _POLICY + b"; script-src 'self' 'unsafe-inline'; style-src 'self' 'unsafe-inline'"
+_DOCS_POLICY = _POLICY.replace(b"data:", b"data: blob:")
+_DOCS_POLICY += b"; script-src 'self' 'unsafe-inline'; style-src 'self' 'unsafe-inline'"
 _HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"cross-origin-resource-policy", b"same-origin"),
@@ -46,7 +48,7 @@ class Access:
 
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], policy, *_HEADERS]
+                message["headers"] = [*map(_portable, message["headers"]), policy, *_HEADERS]
             await send(message)
 
         try:
@@ -72,7 +74,7 @@ class Access:
                 raise _forbidden(f"{name[:200]} isn't this server's name: --allow-host adds one")
         elif not is_open:
             scheme, _, given = headers.get("authorization", "").partition(" ")
-            same = hmac.compare_digest(given.strip().encode("latin-1"), self._token.encode())
+            same = hmac.compare_digest(given.strip(" \t").encode("latin-1"), self._token.encode())
             if scheme.lower() != "bearer" or not same:
                 raise Refusal(
                     401, "unauthorized", "send the token as `Authorization: Bearer TOKEN`"
@@ -86,6 +88,12 @@ class Access:
         except ValueError:
             return False
         return True
+
+
+def _portable(header: tuple[bytes, bytes]) -> tuple[bytes, bytes]:
+    """A redirect names only a path: behind a proxy, the client's scheme and host aren't ours."""
+    name, value = header
+    return name, re.sub(rb"^https?://[^/]*/+", b"/", value) if name == b"location" else value
 
 
 def _name(host: str) -> str:

@@ -7,21 +7,17 @@ from pathlib import Path
 
 import prometheus_client
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import FileResponse
-from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from .. import __version__
 from ..grader import Grader
 from ..rows.wording import about_model
-from . import grading, inference, specs
+from . import grading, inference, page, specs
 from .access import Access
-from .desk import Desk
+from .admission import Admission
 from .limits import Limits, Refusal
 from .metrics import Timing
-
-_STATIC = Path(__file__).with_name("static")
 
 
 def create_app(
@@ -39,16 +35,16 @@ def create_app(
     address, `localhost` or one of `hosts`; if it is `local`, so must every client.
     """
     name = name or Path(grader.model.removeprefix("builtin:")).name
-    desk = Desk(grader, limits)
+    admission = Admission(grader, limits)
     app = FastAPIOffline(title="ordfast", version=__version__, redoc_url=None)
-    grading.add_routes(app, desk)
-    inference.add_routes(app, desk, name)
-    _add_own_routes(app, desk, name)
-    app.mount("/static", StaticFiles(directory=_STATIC))
+    grading.add_routes(app, admission)
+    inference.add_routes(app, admission, name)
+    _add_own_routes(app, admission, name)
+    page.add_routes(app, admission, name)
     app.add_exception_handler(Refusal, _refused)
     app.add_exception_handler(HTTPException, _refused)
     app.add_middleware(Access, token=token or None, hosts=hosts, local=local)
-    app.add_middleware(Timing, metrics=desk.metrics)
+    app.add_middleware(Timing, metrics=admission.metrics)
 
     spec = app.openapi()
     spec["components"] = {"schemas": specs.COMPONENTS}
@@ -59,35 +55,28 @@ def create_app(
     return app
 
 
-def _add_own_routes(app: FastAPI, desk: Desk, name: str) -> None:
-    grader, screening = desk.grader, desk.grader.row_maker.screening
-
-    @app.get("/", include_in_schema=False)
-    async def page() -> Response:
-        return FileResponse(_STATIC / "index.html")
+def _add_own_routes(app: FastAPI, admission: Admission, name: str) -> None:
+    grader = admission.grader
 
     @app.get("/model", tags=["Grading"], **specs.of_facts([]))
     async def model() -> Response:
         """The model's name, id, grades, rule and threshold."""
-        point = screening and {
-            "at_least": grader.grades[screening.first],
-            "threshold": screening.threshold,
-        }
         return grading.as_json(
             {
                 "name": name,
                 "model_id": grader.model_id,
                 "grades": grader.grades,
                 "rule": grader.spec.rule,
-                "screening": point,
+                "screening": grading.screening_of(grader),
                 "about": about_model(name, grader.model_id, grader.spec),
+                "max_body": admission.limits.body_bytes,
             }
         )
 
     @app.get("/metrics", tags=["Monitoring"], response_class=Response, **specs.of_text())
     async def metrics() -> Response:
         """In Prometheus's text format."""
-        text = prometheus_client.generate_latest(desk.metrics.registry)
+        text = prometheus_client.generate_latest(admission.metrics.registry)
         return Response(text, media_type="text/plain; version=0.0.4")
 
 

@@ -13,36 +13,44 @@ from PIL import Image
 
 from ..explaining.explanation import Explanation
 from ..explaining.picture import overlay, sheet
+from ..grader import Grader
 from . import specs
-from .desk import Desk
+from .admission import Admission
 from .limits import malformed
 from .uploads import read_images
 
 
-def add_routes(app: FastAPI, desk: Desk) -> None:
-    grader = desk.grader
+def add_routes(app: FastAPI, admission: Admission) -> None:
+    grader = admission.grader
     row = specs.row(grader.row_maker.schema)
+    made_by = {"model_id": grader.model_id, "screening": screening_of(grader)}
 
     @app.post("/grade", tags=["Grading"], **specs.of_grade(row))
     async def grade(request: Request) -> Response:
         """Grade one image, sent as the body, or several, sent as multipart/form-data."""
         _refuse_options(request)
-        with desk.admit() as hold:
-            rows = await desk.grade(await read_images(request, desk.limits, hold))
-        return as_json({"model_id": grader.model_id, "rows": [row.to_dict() for row in rows]})
+        with admission.admit() as hold:
+            rows = await admission.grade(await read_images(request, admission.limits, hold))
+        return as_json(made_by | {"rows": [row.to_dict() for row in rows]})
 
     @app.post("/explain", tags=["Grading"], **specs.of_explain(row))
     async def explain(request: Request) -> Response:
         """Draw where the model looked in one image: as a PNG, or as JSON if that is accepted."""
         _refuse_options(request)
-        with desk.admit() as hold:
-            uploads = await read_images(request, desk.limits, hold)
+        with admission.admit() as hold:
+            uploads = await read_images(request, admission.limits, hold)
             if len(uploads) > 1:
                 raise malformed("/explain takes one image")
-            found = await desk.explain(uploads[0])
+            found = await admission.explain(uploads[0])
         if request.headers.get("accept", "").startswith("application/json"):
-            return as_json({"model_id": grader.model_id} | await asyncio.to_thread(_parts, found))
+            return as_json(made_by | await asyncio.to_thread(_parts, found))
         return Response(await asyncio.to_thread(lambda: _png(sheet(found))), media_type="image/png")
+
+
+def screening_of(grader: Grader) -> dict[str, Any] | None:
+    if (screening := grader.row_maker.screening) is None:
+        return None
+    return {"at_least": grader.grades[screening.first], "threshold": screening.threshold}
 
 
 def as_json(content: Any) -> Response:

@@ -9,17 +9,19 @@ from fastapi import FastAPI, Request, Response
 
 from .. import __version__
 from . import specs
-from .desk import Desk
+from .admission import Admission
+from .body import Body
 from .grading import as_json
 from .limits import Refusal
 from .tensors import DATATYPES, JSON_LENGTH, read_inference, write_outputs
-from .uploads import Upload, read_body
+from .uploads import Upload
 
 _VERSION = "1"
+_EXTENSIONS = ["binary_tensor_data", "model_configuration"]
 
 
-def add_routes(app: FastAPI, desk: Desk, name: str) -> None:
-    grader = desk.grader
+def add_routes(app: FastAPI, admission: Admission, name: str) -> None:
+    grader = admission.grader
     columns = grader.row_maker.schema.columns
     if grader.row_maker.familiar is None:  # It would be false for all, and mean nothing.
         columns.pop("unfamiliar", None)
@@ -34,9 +36,7 @@ def add_routes(app: FastAPI, desk: Desk, name: str) -> None:
             raise Refusal(404, "not_found", f"the only model here is {name}, version {_VERSION}")
 
     async def server_metadata() -> Response:
-        return as_json(
-            {"name": "ordfast", "version": __version__, "extensions": ["binary_tensor_data"]}
-        )
+        return as_json({"name": "ordfast", "version": __version__, "extensions": _EXTENSIONS})
 
     async def live() -> Response:
         return as_json({"live": True})
@@ -51,18 +51,30 @@ def add_routes(app: FastAPI, desk: Desk, name: str) -> None:
         metadata["inputs"] = [{"name": "image", "datatype": "BYTES", "shape": [-1]}]
         return as_json(metadata | {"outputs": outputs})
 
+    async def model_config(request: Request) -> Response:
+        """In Triton's form. `max_batch_size` is 0, since `dims` has the axis of the images."""
+        check_model(request)
+        config = {"name": name, "platform": "ordfast", "backend": "ordfast", "max_batch_size": 0}
+        return as_json(
+            config
+            | {"input": [_configured("image", str)]}
+            | {"output": [_configured(column, kind) for column, kind in columns.items()]}
+        )
+
     async def model_ready(request: Request) -> Response:
         check_model(request)
         return as_json({"name": name, "ready": True})
 
     async def infer(request: Request) -> Response:
-        """In an error row, text is empty, a whole number -1, a fraction NaN, and a flag false."""
+        """In an error row, text is empty, a whole number -1, a fraction NaN, and a flag true."""
         check_model(request)
-        with desk.admit() as hold:
-            body = await read_body(request, desk.limits, hold)
-            inference, images = read_inference(body, request.headers.get(JSON_LENGTH), desk.limits)
+        with admission.admit() as hold:
+            body = Body(request, admission.limits, hold)
+            inference, images = await read_inference(
+                body, request.headers.get(JSON_LENGTH), admission.limits
+            )
             wanted = inference.wanted(columns)
-            rows = await desk.grade([Upload(str(n), data) for n, data in enumerate(images)])
+            rows = await admission.grade([Upload(str(n), data) for n, data in enumerate(images)])
         described, tensors = write_outputs([row.to_dict() for row in rows], columns, wanted)
         answer = {"model_name": name, "model_version": _VERSION, "id": inference.id or ""}
         text = msgspec.json.encode(
@@ -78,6 +90,12 @@ def add_routes(app: FastAPI, desk: Desk, name: str) -> None:
         named = specs.path_parameters(model, {"model": name, "version": _VERSION})
         app.post(f"{model}/infer", tags=tags, **specs.of_infer(named))(infer)
         app.get(model, tags=tags, **specs.of_facts(named))(model_metadata)
+        app.get(f"{model}/config", tags=tags, **specs.of_facts(named))(model_config)
         app.get(f"{model}/ready", tags=tags, **specs.of_facts(named))(model_ready)
     for path, route in (("", server_metadata), ("/health/live", live), ("/health/ready", ready)):
         app.get(f"/v2{path}", tags=tags, **specs.of_facts([]))(route)
+
+
+def _configured(name: str, kind: type) -> dict[str, Any]:
+    data_type = "STRING" if kind is str else DATATYPES[kind]
+    return {"name": name, "data_type": f"TYPE_{data_type}", "dims": [-1]}

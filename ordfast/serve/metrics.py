@@ -37,7 +37,7 @@ class Metrics:
         grades = counter("grades", "Images given each grade.", "grade")
         self._grades = {grade: grades.labels(grade) for grade in grader.grades}
         self._errors = counter("image_errors", "Images that couldn't be graded.", "error_code")
-        self._flagged = counter("flagged", "Images over the screening threshold.")
+        self._flagged = counter("flagged", "Images over the screening threshold, or unfamiliar.")
         self._unfamiliar = counter("unfamiliar", "Images unlike the calibration images.")
         self._recent: deque[bool] = deque(maxlen=_RECENT)
         for name, meaning, value in (

@@ -14,6 +14,7 @@ Json = dict[str, Any]
 _TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
 _TEXT: Json = {"type": "string"}
 _FILE: Json = {"type": "string", "format": "binary"}
+_MADE_BY: Json = {"model_id": _TEXT, "screening": {"type": ["object", "null"]}}
 _ALWAYS = {401: "The token is missing or wrong.", 403: "The request came from another site's page."}
 _UPLOADING = {
     400: "The request is malformed.",
@@ -35,7 +36,7 @@ def row(schema: Schema) -> Json:
 
 
 def of_grade(row: Json) -> Json:
-    answer = _object({"model_id": _TEXT, "rows": _array(row)})
+    answer = _object({**_MADE_BY, "rows": _array(row)})
     return _route({"application/json": answer}, _UPLOADING, body=_images(_array(_FILE)))
 
 
@@ -43,7 +44,7 @@ def of_explain(row: Json) -> Json:
     groups = dict.fromkeys(("lower", "higher", "chosen"), _array(_TEXT))
     step = _object({**groups, "probabilities": _array({"type": "number"}), "heat_map": _TEXT})
     parts = {"row": row, "picture": _TEXT, "heat_map": _TEXT, "steps": _array(step)}
-    answers = {"image/png": _FILE, "application/json": _object({"model_id": _TEXT, **parts})}
+    answers = {"image/png": _FILE, "application/json": _object(_MADE_BY | parts)}
     return _route(answers, _UPLOADING, body=_images(_FILE))
 
 

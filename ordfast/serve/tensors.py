@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import math
 import struct
 from collections.abc import Sequence
@@ -13,13 +12,16 @@ from msgspec import Meta, Struct
 
 from ..errors import one_line
 from ..rows.columns import Columns, Record
+from .body import Body
 from .limits import Limits, Refusal, malformed
+from .outline import LONGEST_TEXT, Outline
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 DATATYPES = {str: "BYTES", int: "INT64", float: "FP64", bool: "BOOL"}
-_MISSING = {str: "", int: -1, float: math.nan, bool: False}  # A tensor has no null.
+_MISSING = {str: "", int: -1, float: math.nan, bool: True}  # A tensor has no null.
 _PACKED = {int: "q", float: "d", bool: "?"}
 _LENGTH = struct.Struct("<I")  # Before each element of a BYTES tensor.
+_OUTLINE_BYTES = 2**18  # Of JSON, besides the place of each image in it.
 
 Count = Annotated[int, Meta(ge=0)]
 
@@ -56,7 +58,7 @@ class Parameters(Struct):
 class Inference(Struct):
     inputs: Annotated[list[Input], Meta(min_length=1, max_length=1)]
     outputs: list[Output] | None = None
-    id: str | None = None
+    id: Annotated[str, Meta(max_length=LONGEST_TEXT)] | None = None
     parameters: Parameters | None = None
 
     def wanted(self, columns: Columns) -> dict[str, bool]:
@@ -71,17 +73,23 @@ class Inference(Struct):
         return wanted
 
 
-def read_inference(
-    body: bytes, json_length: str | None, limits: Limits
+async def read_inference(
+    body: Body, json_length: str | None, limits: Limits
 ) -> tuple[Inference, list[bytes]]:
     """The request, and its images."""
-    end = len(body)
-    if json_length is not None:
-        if not (json_length.isdecimal() and len(json_length) < 12 and int(json_length) <= end):
-            raise malformed(f"{JSON_LENGTH} must be a length within the body")
-        end = int(json_length)
+    wrong_length = f"{JSON_LENGTH} must be a length within the body"
+    if json_length is not None and not (json_length.isdecimal() and len(json_length) < 12):
+        raise malformed(wrong_length)
+    left = math.inf if json_length is None else int(json_length)
+    outline = Outline(_OUTLINE_BYTES + LONGEST_TEXT * limits.images)
+    async for piece in body.pieces(left):
+        outline.write(piece)
+        left -= len(piece)
+    outline.end()
+    if json_length is not None and left:
+        raise malformed(wrong_length)
     try:
-        inference = msgspec.json.decode(memoryview(body)[:end], type=Inference)
+        inference = msgspec.json.decode(outline.text, type=Inference)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise malformed(f"the request isn't valid: {one_line(error)}") from error
     [given] = inference.inputs
@@ -90,31 +98,35 @@ def read_inference(
         raise malformed("the shape of `image` must be [N] or [N, 1], with N from 1")
     limits.check_images(count)
     size = given.parameters.binary_data_size if given.parameters else None
-    if (size is None) == (given.data is None) or len(body) - end != (size or 0):
+    if size is not None and given.data is None:
+        images = await _unpacked(body, size, count)
+    elif size is None and given.data is not None:
+        images = _decoded(outline, given.data, count)
+    else:
         raise malformed("`image` needs either `data`, or `binary_data_size` bytes after the JSON")
-    images = _unpacked(body, end, count) if given.data is None else _decoded(given.data)
-    if len(images) != count:
-        raise malformed(f"the shape of `image` says {count} images, and its data doesn't")
+    if await body.read(1):
+        raise malformed("the body goes on after `image` has ended")
     return inference, images
 
 
-def _unpacked(body: bytes, start: int, count: int) -> list[bytes]:
+async def _unpacked(body: Body, size: int, count: int) -> list[bytes]:
     images: list[bytes] = []
-    while start + _LENGTH.size <= len(body) and len(images) < count:
-        first = start + _LENGTH.size
-        start = first + _LENGTH.unpack_from(body, start)[0]
-        images.append(body[first:start])
-    if start != len(body):
+    while len(images) < count and len(head := await body.read(_LENGTH.size)) == _LENGTH.size:
+        [length] = _LENGTH.unpack(head)
+        size -= len(head) + length
+        if size < 0 or len(image := await body.read(length)) < length:
+            break
+        images.append(image)
+    if size or len(images) < count:
         raise malformed("the lengths in the binary `image` don't fit its size and shape")
     return images
 
 
-def _decoded(data: Sequence[str | list[str]]) -> list[bytes]:
+def _decoded(outline: Outline, data: Sequence[str | list[str]], count: int) -> list[bytes]:
     texts = [text for entry in data for text in ([entry] if isinstance(entry, str) else entry)]
-    try:
-        return [base64.b64decode("".join(text.split()), validate=True) for text in texts]
-    except ValueError as error:
-        raise malformed("in JSON, each image is its file's bytes in base64") from error
+    if len(texts) != count:
+        raise malformed(f"the shape of `image` says {count} images, and its data doesn't")
+    return [outline.image(text) for text in texts]
 
 
 def write_outputs(
@@ -123,7 +135,7 @@ def write_outputs(
     """Each output's JSON, and the binary tensors that follow it."""
     failed = [record for record in records if record["error_code"]]
     if failed and not wanted.keys() & {"error", "error_code"}:
-        # Or an image that was never graded would read as one that isn't flagged.
+        # Or an image that was never graded would pass for one that was.
         first = failed[0]
         message = f"image {first['id']}: {first['error']}. Ask for `error_code` to get the others"
         raise Refusal(422, first["error_code"], message)

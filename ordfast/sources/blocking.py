@@ -1,15 +1,97 @@
-"""Whether a caller's source is read on a thread of its own."""
+"""A stream's source, whose next image may be long in coming."""
 
 from __future__ import annotations
 
 import gc
+import queue
 import sys
+import threading
 from collections import deque
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable, Iterator, Sized
+from concurrent.futures import Future
+from contextlib import suppress
 from types import FunctionType, GeneratorType, ModuleType
 from typing import Any
 
+from ..errors import InputError
+from .inputs import calls_of, expander, inputs_of, is_end
+from .item import DeviceImage, Item
+
 _MOST_TO_VISIT = 2000
+_SECONDS_A_TURN = 0.02
+
+
+class Source:
+    """Once it is closed, it takes nothing more from a queue.
+
+    Any other source can't be stopped while it waits, so one more image may come from it.
+    """
+
+    def __init__(self, images: Any, max_pixels: int) -> None:
+        self._images, self._expand = images, expander(max_pixels)
+        self._closed, self._turn = False, threading.RLock()
+        self._rest: Iterator[Item] = iter(())  # Of the latest input, such as a batch or a folder.
+        self._expanding = threading.RLock()
+        self._taken: deque[tuple[str, Any]] = deque()
+
+    def items(self) -> Iterator[Item]:
+        get, end = calls_of(self._images) or (None, None)
+        owner = getattr(get, "__self__", None)
+        if getattr(get, "__name__", "") == "get" and hasattr(owner, "get_nowait"):
+            while self._get(owner, end):
+                yield from iter(self._take, None)
+            return
+        for value in inputs_of(self._images):
+            self._rest = self._expand(value)
+            yield from iter(self._take, None)
+            if self._closed:
+                return
+
+    def answered(self) -> None:
+        """The oldest image has its row."""
+        self._taken.popleft()
+
+    def unanswered(self) -> list[tuple[str, Any]]:
+        """Once closed, with the rest of the input that an iterator gave last."""
+        if self._closed and _is_lazy(self._images):
+            with suppress(InputError):  # An input that no stream would take.
+                while self._take(downloading=False):
+                    pass
+        return list(self._taken.copy())
+
+    def close(self) -> None:
+        self._closed = True
+        with self._turn:
+            pass
+
+    def _get(self, requests: Any, end: object) -> bool:
+        """What it takes is in `_rest` before `close` returns."""
+        while True:
+            with self._turn, suppress(queue.Empty):
+                if self._closed or is_end(value := requests.get(timeout=_SECONDS_A_TURN), end):
+                    return False
+                self._rest = self._expand(value)
+                return True
+
+    def _take(self, *, downloading: bool = True) -> Item | None:
+        with self._expanding:  # A member of an archive must be read before the listing moves on.
+            if (item := next(self._rest, None)) is not None:
+                url = getattr(item.fetch, "url", None)
+                if downloading or not url:
+                    item.taken()
+                self._taken.append((item.id, url or _input_of(item)))
+            return item
+
+
+def _input_of(item: Item) -> Any:
+    content = item.content
+    if isinstance(content, DeviceImage):
+        return content.array[content.index] if len(content.array.shape) == 4 else content.array
+    return item.id if isinstance(content, Future | InputError | None) else content
+
+
+def _is_lazy(images: Any) -> bool:
+    return isinstance(images, Iterable) and not isinstance(images, Sized)
 
 
 def needs_its_own_thread(images: Any) -> bool:
@@ -17,8 +99,7 @@ def needs_its_own_thread(images: Any) -> bool:
 
     One that reads from SQLite stays on the caller's thread, the only one that SQLite will serve.
     """
-    is_lazy = isinstance(images, Iterable) and not isinstance(images, Sized)
-    return is_lazy and not _uses_sqlite(images)
+    return _is_lazy(images) and not _uses_sqlite(images)
 
 
 def _uses_sqlite(source: object) -> bool:

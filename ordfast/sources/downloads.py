@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import io
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -16,6 +17,7 @@ from ..errors import InputError, one_line
 from ..images.limits import check_bytes
 from . import names, s3, web
 from .cut_short import MaybeCut
+from .places import places
 from .transfers import Body, Store, failure, in_turn, retried, start, wait
 
 _PIECE, _BLOCK = 2**20, 2**22
@@ -26,7 +28,7 @@ def _store(url: str) -> Store:
     return s3.store() if s3.is_s3(url) else web.store()
 
 
-@dataclass(frozen=True)
+@dataclass
 class Download:
     """Starts a read when it is called. It can be pickled, for a Ray actor to call.
 
@@ -36,14 +38,34 @@ class Download:
     url: str
     size: int | None = None
     only_images: bool = False
+    stamp: str = ""  # Changes with its content. It is known once the server has answered.
 
     def __call__(self) -> Future[bytes]:
         if not self.only_images:
             check_bytes(self.size or 0)
         return start(in_turn(functools.partial(self._read, _store(self.url))))
 
+    def ask_for_stamp(self) -> Future[None]:
+        """By a request for its first byte. If that fails, the stamp stays unknown."""
+
+        async def ask(store: Store) -> bytes:
+            self._note(await _try_a_range(store, self.url))
+            return b""
+
+        async def quietly(store: Store) -> None:
+            with suppress(InputError):
+                await in_turn(functools.partial(ask, store))
+
+        return start(quietly(_store(self.url)))
+
+    def _note(self, body: Body) -> None:
+        """Where a server names no version, the content may always have changed."""
+        version = body.version or body.modified or os.urandom(8).hex()
+        self.stamp = f"{body.whole_size or body.length} {version}"
+
     async def _read(self, store: Store) -> bytes:
         body = await store.get(self.url)
+        self._note(body)
         try:
             head = b""
             if self.only_images:
@@ -51,6 +73,7 @@ class Download:
                 if names.skip_reason(self.url.rpartition("/")[2], lambda: head):
                     return head
             check_bytes(body.length or 0)
+            places().note_size(body.length or 0)
             with tempfile.SpooledTemporaryFile(
                 max(body.length or 0, _UNDECLARED_IN_MEMORY)
             ) as data:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from PIL import Image
 
@@ -32,6 +32,13 @@ class Member(NamedTuple):
     read: Callable[[int], bytes]
 
 
+class Downloading(Protocol):
+    url: str
+    stamp: str
+
+    def ask_for_stamp(self) -> Future[None]: ...
+
+
 Readable = str | bytes | Image.Image | Pixels  # A path, an encoded file, or a decoded one.
 Content = Readable | DeviceImage | Future[bytes] | InputError
 
@@ -50,8 +57,10 @@ class Item:
     size: int = 0  # Bytes that it holds in memory once it is taken.
     direct: bool = False  # Passed by the caller, not found.
     is_container: bool = False  # A folder or archive that couldn't be read to its end.
-    position: int = 0  # In a job's listing.
+    position: int = 0  # In a job's listing, or of its input among the caller's.
     stamp: str = ""  # Changes with a member's or a listed object's content. A path has none.
+    download: Downloading | None = None  # Of an image that was named by its URL.
+    table: str = ""  # The id of the Parquet file that it is a row of.
 
     def taken(self) -> Item:
         if self.fetch is not None:

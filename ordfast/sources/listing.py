@@ -36,14 +36,19 @@ class Sources:
 
     With `repeat_named`, a file that is named gets a row each time, so that rows line up with a
     caller's list. `skipped` counts what got no row, by extension. `wanted` tells by its id whether
-    an item will be taken, so that no request is spent on one that won't.
+    an item will be taken, so that no request is spent on one that won't. `on_table` is told a
+    Parquet file's id before its rows, of which there may be none.
     """
 
     def __init__(
-        self, *, repeat_named: bool = False, wanted: Callable[[str], bool] = lambda item_id: True
+        self,
+        *,
+        repeat_named: bool = False,
+        wanted: Callable[[str], bool] = lambda item_id: True,
+        on_table: Callable[[str], None] = lambda table: None,
     ) -> None:
         self.skipped: Counter[str] = Counter()
-        self._repeat_named, self._wanted = repeat_named, wanted
+        self._repeat_named, self._wanted, self._on_table = repeat_named, wanted, on_table
         self._folders: set[str] = set()
         self._remote: Remote | None = None
         self._files: set[bytes] = set()
@@ -72,7 +77,7 @@ class Sources:
         from .transfers import OutageError
 
         if self._remote is None:
-            self._remote = Remote(self.skipped, self._wanted, self._repeat_named)
+            self._remote = Remote(self.skipped, self._wanted, self._repeat_named, self._on_table)
         try:
             yield from self._remote.expand(url, key)
         except InputError as error:
@@ -88,8 +93,9 @@ class Sources:
         elif parquet.is_parquet(path):
             if self._is_new(os.path.realpath(path)):
                 opener = partial(packed.open_local, path)
+                self._on_table(name)
                 rows = parquet.members(opener, name, None if direct else self.skipped)
-                yield from _stamped(rows, path)
+                yield from _stamped(rows, path, name)
         elif kind := _archive_kind(path, direct):
             if self._is_new(os.path.realpath(path)):
                 opener = partial(packed.open_local, path)
@@ -132,11 +138,12 @@ class Sources:
         return new
 
 
-def _stamped(members: Iterator[Item], path: str) -> Iterator[Item]:
+def _stamped(members: Iterator[Item], path: str, table: str = "") -> Iterator[Item]:
     """Only a zip has a checksum for each member. Any other's may have changed if the whole has."""
     whole = file_stamp(path)
     for item in members:
         item.stamp += f" {whole}"
+        item.table = table
         yield item
 
 

@@ -13,6 +13,7 @@ from ..images import formats
 from . import dicom_classes
 
 HEAD_BYTES = 1024  # Enough for any format's mark, and for a DICOM file's class.
+MAX_LENGTH = 2**16  # Of a name in an archive.
 
 # These are images on their word. A DICOM extension isn't, since reports have it too.
 _TRUSTED = formats.EXTENSIONS - {".dcm", ".dic", ".dicom", ".ima", ".img"}
@@ -22,7 +23,15 @@ _SELDOM_IMAGES = frozenset(
     ".rar .safetensors .sha256 .svg .tar .tgz .toml .tsv .txt .wav .xls .xlsx .xml .xmp .xz .yaml "
     ".yml .zip".split()
 )
-_SYSTEM_FILES = frozenset({"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "@eadir"})
+_SYSTEM_FILES = frozenset(
+    {"__macosx", "network trash folder", "temporary items", "lost+found", "@snapshots"}
+    | {"thumbs.db", "desktop.ini", "$recycle.bin", "system volume information", "dfsrprivate"}
+    | {"#recycle", "#snapshot", "@eadir", "@sharebin", "@sharesnap", "@tmp"}  # Synology
+    | {"@recycle", "@recently-snapshot", "@__thumb", "@transcode", "network recycle bin"}  # QNAP
+    | {"~snapshot", "~snapshtable"}  # NetApp
+)
+# Windows's. Only in capitals, since a person may call a folder Recycler.
+_SYSTEM_FOLDERS = re.compile(r"RECYCLER|FOUND\.\d{3}|@GMT-[\d.]{10}-[\d.]{8}")
 _EXTENSION = re.compile(r"\.(?!\d+$)[^.\s]{1,12}$")
 _ESCAPES = re.compile(r"[\x00\udc80-\udcff]|\\(?=x[0-9a-f]{2})")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -36,7 +45,9 @@ def extension(name: str) -> str:
 
 def is_hidden(name: str) -> bool:
     """True for one part of a path that a system made, not a person."""
-    return (name.startswith(".") and name not in (".", "..")) or name.lower() in _SYSTEM_FILES
+    if name.startswith("."):
+        return name not in (".", "..")
+    return name.lower() in _SYSTEM_FILES or bool(_SYSTEM_FOLDERS.fullmatch(name))
 
 
 def is_image_name(name: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -22,7 +23,8 @@ Opener = Callable[[], AbstractContextManager[tuple[IO[bytes], int | None]]]
 _Reader = Callable[[int], bytes]
 
 _TAR_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tbz", ".tar.xz", ".txz")
-_LARGE = 16 * 2**20
+LARGE = 16 * 2**20  # A file past this size is read only if it starts like an image.
+_FEW_REPEATS = 8
 
 
 def kind_by_name(name: str) -> str | None:
@@ -76,24 +78,53 @@ class _Ids:
     """
 
     def __init__(self) -> None:
-        self._digests: defaultdict[int, bytearray] = defaultdict(bytearray)  # 8 bytes a member.
-        self._repeats: Counter[str] = Counter()
+        self._tables: defaultdict[int, _Marks] = defaultdict(_Marks)  # So that few grow at once.
+        self._repeats: dict[bytes, int] = {}  # Only of names that repeat often.
 
     def of(self, name: str) -> str:
         path = names.printable("/".join(part for part in name.split("/") if part not in ("", ".")))
-        member_id = path
-        while not self._add(member_id):
-            self._repeats[path] += 1
-            member_id = f"{path}#{self._repeats[path] + 1}"
-        return member_id
+        digest = names.digest(path)
+        if self._add(digest):
+            return path
+        number = self._repeats.get(digest, 1) + 1
+        while not self._add(names.digest(f"{path}#{number}")):
+            number += 1
+        if number > _FEW_REPEATS:
+            self._repeats[digest] = number
+        return f"{path}#{number}"
 
-    def _add(self, member_id: str) -> bool:
-        digest = names.digest(member_id)
-        bucket, mark = self._digests[digest[0]], digest[1:9]
-        if mark in bucket:
+    def _add(self, digest: bytes) -> bool:
+        return self._tables[digest[0]].add(int.from_bytes(digest[1:9]) or 1)
+
+
+class _Marks:
+    """A set of random 64-bit numbers other than 0, in 11 to 16 bytes each."""
+
+    __slots__ = ("_count", "_slots")
+
+    def __init__(self) -> None:
+        self._slots, self._count = array("Q", [0]) * 4, 0
+
+    def add(self, mark: int) -> bool:
+        """True if it is new."""
+        place = self._place(mark)
+        if self._slots[place]:
             return False
-        bucket += mark
+        self._slots[place] = mark
+        self._count += 1
+        if 4 * self._count > 3 * len(self._slots):
+            marks, self._slots = filter(None, self._slots), array("Q", [0]) * (2 * self._count)
+            for mark in marks:
+                self._slots[self._place(mark)] = mark
         return True
+
+    def _place(self, mark: int) -> int:
+        """Its own, or else the free one that it would take."""
+        slots = self._slots
+        place = mark % len(slots)
+        while (found := slots[place]) and found != mark:
+            place -= 1  # Below 0, an index counts from the end.
+        return place
 
 
 def _head(read: _Reader, size: int) -> bytes:
@@ -102,7 +133,7 @@ def _head(read: _Reader, size: int) -> bytes:
 
 def _whole(read: _Reader, size: int) -> bytes:
     check_bytes(size)
-    if size > _LARGE and not formats.sniff(head := _head(read, size)):
+    if size > LARGE and not formats.sniff(head := _head(read, size)):
         return head  # That is enough to refuse it by, so the rest isn't inflated.
     return _guarded(read, size)
 

@@ -13,8 +13,9 @@ from . import names, packed, parquet, s3
 from .cut_short import as_cut_short
 from .downloads import Download, RemoteArchive
 from .item import Content, Item
+from .places import places
 from .s3_paths import Paths, Pattern
-from .transfers import READERS, failure
+from .transfers import failure
 
 _BYTES_AHEAD = 128 * 2**20
 
@@ -23,9 +24,14 @@ class Remote:
     """The remote side of one `Sources`, whose arguments it shares."""
 
     def __init__(
-        self, skipped: Counter[str], wanted: Callable[[str], bool], repeat_named: bool
+        self,
+        skipped: Counter[str],
+        wanted: Callable[[str], bool],
+        repeat_named: bool,
+        on_table: Callable[[str], None],
     ) -> None:
         self._skipped, self._wanted, self._repeat_named = skipped, wanted, repeat_named
+        self._on_table = on_table
         self._paths = Paths()
         self._listed: list[Pattern] = []
         self._named: set[bytes] = set()
@@ -42,7 +48,8 @@ class Remote:
             if kind := _container_kind(path):
                 yield from self._archive(url, kind, name, direct=True)
             else:
-                yield Item(name, fetch=Download(url), direct=True)
+                download = Download(url)
+                yield Item(name, fetch=download, direct=True, download=download)
 
     def _is_new_name(self, url: str) -> bool:
         if (digest := names.digest(url)) in self._named:
@@ -62,10 +69,12 @@ class Remote:
     def _archive(self, url: str, kind: str, name: str, *, direct: bool) -> Iterator[Item]:
         archive = RemoteArchive(url, kind)
         if kind == "parquet":
+            self._on_table(name)
             items = parquet.members(archive.open, name, None if direct else self._skipped)
         else:
             items = packed.members(kind, archive.open, name, self._skipped)
         for item in items:
+            item.table = name if kind == "parquet" else ""
             if kind != "zip":  # Only a zip has a checksum for each member.
                 item.stamp += f" {archive.stamp}"
             if not archive.is_framed and isinstance(item.content, InputError):
@@ -159,7 +168,7 @@ class _Ahead:
 
     def _is_full(self) -> bool:
         held = sum(item.size for item, _ in self._items)
-        return len(self._items) >= 2 * READERS or held > _BYTES_AHEAD
+        return len(self._items) >= 2 * places().count or held > _BYTES_AHEAD
 
     def _is_first_waiting(self) -> bool:
         content = self._items[0][0].content

@@ -10,7 +10,7 @@ from typing import Any
 import fsspec
 
 from ..errors import InputError, one_line, require
-from . import transfers
+from . import places, transfers
 from .transfers import Body, OutageError, StatusError, answered, failure, retried, wait
 
 _VERSION = "?versionId="
@@ -109,7 +109,7 @@ class S3:
 
 
 def _connect(**options: Any) -> Any:
-    config = {"retries": {"total_max_attempts": 1}, "max_pool_connections": 2 * transfers.READERS}
+    config = {"retries": {"total_max_attempts": 1}, "max_pool_connections": 2 * places.MOST}
     filesystem = fsspec.filesystem("s3", config_kwargs=config, skip_instance_cache=True, **options)
     filesystem.connect_timeout = transfers.CONNECT_SECONDS
     filesystem.read_timeout = transfers.READ_SECONDS

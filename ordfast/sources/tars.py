@@ -21,7 +21,6 @@ COMPRESSIONS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh": bz2, b"\xfd7zXZ\x00
 
 _MAX_HEADER_BYTES = 2**20  # All of one member's: long names, pax records and sparse maps.
 _MAX_GLOBAL_CHARACTERS = 2**14  # Of the pax records that are copied into every member.
-_MAX_NAME = 2**16
 _MAX_PADDING = 2**24
 _MAX_SPARSE_REGIONS = 4096
 _MAX_DIGITS = 256  # In a run. Before Python 3.11.10, tarfile's time is quadratic in that.
@@ -29,6 +28,9 @@ _MAX_DIGITS = 256  # In a run. Before Python 3.11.10, tarfile's time is quadrati
 # codec's size here, and is also this many times the size of its whole archive.
 _MOST_PASSED_OVER = {gzip: 768 * 2**20, bz2: MAX_BYTES, lzma: MAX_BYTES}
 _BOMB_RATIO = 100
+# The blocks in a record, which `tar -b` sets. With any number allowed, any zeros would be padding.
+_USUAL_FACTOR = 20
+_LARGE_FACTORS = [2**power for power in range(9, 16)]  # Few lengths fit these by chance.
 
 _PAX_TYPES = (tarfile.XHDTYPE, tarfile.XGLTYPE, tarfile.SOLARIS_XHDTYPE)
 _PAX_RECORD = re.compile(rb"(\d{1,8}) [^=]+=")
@@ -50,8 +52,8 @@ def members(stream: IO[bytes], stored: int | None) -> Iterator[Member]:
     while (member := archive.next()) is not None:
         source.header_budget = None
         archive.members.clear()  # Or it keeps them all.
-        if max(len(member.name), len(member.linkname)) > _MAX_NAME:
-            raise _too_large("the length of a name", _MAX_NAME)
+        if max(len(member.name), len(member.linkname)) > names.MAX_LENGTH:
+            raise _too_large("the length of a name", names.MAX_LENGTH)
         stamp = f"{member.size} {member.mtime}"
         if member.isfile():
             yield Member(member.name, member.size, stamp, _Content(archive, member).read)
@@ -65,6 +67,12 @@ def members(stream: IO[bytes], stored: int | None) -> Iterator[Member]:
                 "too_large",
             )
         source.start_header()
+    if (gap := source.padding.first_gap) is not None:
+        raise InputError(
+            f"the tar is zeros from byte {gap:,}, as an unfinished copy is, so members are "
+            "missing, unless `tar -b` gave it unusual records",
+            "corrupt",
+        )
 
 
 class _Content:
@@ -99,23 +107,62 @@ def _too_large(what: str, limit: int) -> InputError:
     return InputError(f"{what} in the tar is past the limit of {limit:,}", "too_large")
 
 
+class _Padding:
+    """Tells the zeros that end a tar, and fill its last record, from those that replace members."""
+
+    def __init__(self) -> None:
+        self.size = 0  # Bytes from an end mark on.
+        self.first_gap: int | None = None
+        self._tar_start = self._start = 0
+        self._has_junk = False
+
+    def add(self, position: int, is_zeros: bool) -> None:
+        """One more block that isn't a header."""
+        if not self.size:
+            self._start = position
+        if is_zeros and self._has_junk:
+            self._note_gap()
+        elif not is_zeros and not self._has_junk:  # The file's end, or such as a signature.
+            if self.size > tarfile.RECORDSIZE + tarfile.BLOCKSIZE:  # Any tar may end in fewer.
+                self._check(position)
+            self._has_junk = True
+        self.size += tarfile.BLOCKSIZE
+        if self.size > _MAX_PADDING:
+            raise _too_large("the size of the padding", _MAX_PADDING)
+
+    def end(self, position: int) -> None:
+        """At a header. After padding, it starts another tar."""
+        if self._has_junk:
+            self._note_gap()
+        if self.size:
+            self._check(position)
+            self.size, self._has_junk, self._tar_start = 0, False, position
+
+    def _check(self, end: int) -> None:
+        past_mark = self.size // tarfile.BLOCKSIZE - 2
+        lengths = [(end - start) // tarfile.BLOCKSIZE for start in (self._tar_start, 0)]
+        factors = [*range(1, _USUAL_FACTOR + 1)]
+        if lengths[0] % _USUAL_FACTOR:  # Or it may be a usual tar that has lost members.
+            factors += _LARGE_FACTORS
+        if not any(past_mark < n and size % n == 0 for n in factors for size in lengths):
+            self._note_gap()
+
+    def _note_gap(self) -> None:
+        if self.first_gap is None:
+            self.first_gap = self._start
+
+
 class _Source:
     """The tar as `tarfile` reads it: forwards only, and its headers within a budget."""
 
     def __init__(self, stream: IO[bytes], can_seek: bool) -> None:
         self._stream, self._can_seek = stream, can_seek
         self._position, self._peeked = 0, b""
+        self.padding = _Padding()
         self.start_header()
 
     def start_header(self) -> None:
         self.header_budget: int | None = _MAX_HEADER_BYTES
-        self.padding = 0  # Bytes from an end mark on.
-
-    def pass_padding(self) -> None:
-        self.header_budget = _MAX_HEADER_BYTES
-        self.padding += tarfile.BLOCKSIZE
-        if self.padding > _MAX_PADDING:
-            raise _too_large("the size of the padding", _MAX_PADDING)
 
     def peek(self, count: int) -> bytes:
         """What the next `read` gives, which must be of the same count."""
@@ -159,13 +206,14 @@ class _Header(tarfile.TarInfo):
 
     @classmethod
     def fromtarfile(cls, archive: Any) -> Any:
-        source = archive.fileobj
+        source, position = archive.fileobj, archive.fileobj.tell()
         try:
             header = super().fromtarfile(archive)
         except tarfile.HeaderError as error:
             is_end_mark = isinstance(error, tarfile.EOFHeaderError)  # type: ignore[attr-defined]
-            if is_end_mark or (source.padding and "checksum" not in str(error)):
-                source.pass_padding()
+            if is_end_mark or (source.padding.size and "checksum" not in str(error)):
+                source.padding.add(position, is_end_mark)
+                source.start_header()
                 raise
             raise tarfile.ReadError("it is cut off or damaged") from error
         if header.size < 0:
@@ -174,7 +222,7 @@ class _Header(tarfile.TarInfo):
 
     def _proc_member(self, archive: Any) -> Any:
         """tarfile's hook for a subclass, called once a header's first block has been read."""
-        archive.fileobj.padding = 0
+        archive.fileobj.padding.end(archive.fileobj.tell() - tarfile.BLOCKSIZE)
         shared = sum(len(key) + len(value) for key, value in archive.pax_headers.items())
         if shared > _MAX_GLOBAL_CHARACTERS:
             raise _too_large("the size of the global header", _MAX_GLOBAL_CHARACTERS)

@@ -1,4 +1,4 @@
-"""What every remote read shares: a place among 16, a deadline, and bounded retries.
+"""What every remote read shares: a place among the downloads, a deadline, and bounded retries.
 
 Requests run on fsspec's event loop. They wait on the network, so they are outside the thread
 budget, and one that is cancelled stops at once.
@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import asyncio
 import email.utils
-import functools
 import random
 import time
 from collections.abc import Awaitable, Callable, Coroutine
@@ -19,10 +18,10 @@ from typing import Any, Protocol, TypeVar
 import fsspec.asyn
 
 from ..errors import InputError, one_line
+from .places import places
 
 Result = TypeVar("Result")
 
-READERS = 16
 CONNECT_SECONDS, READ_SECONDS = 10, 30
 SLOWEST_BYTES_A_SECOND = 2048
 MOST_SECONDS = 1800  # For one try at an object.
@@ -110,15 +109,17 @@ async def answered(request: Awaitable[Result]) -> Result:
         raise TimeoutError("the server didn't answer in time") from error
 
 
-async def in_turn(attempt: Callable[[], Awaitable[Result]]) -> Result:
+async def in_turn(attempt: Callable[[], Awaitable[bytes]]) -> bytes:
     """As `retried`. A read keeps its place while it pauses, so a busy server gets fewer."""
-    async with _places(asyncio.get_running_loop()):
-        return await retried(attempt)
 
+    async def timed() -> bytes:
+        start = time.monotonic()
+        data = await attempt()
+        places().note_download(time.monotonic() - start, len(data))
+        return data
 
-@functools.cache
-def _places(loop: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
-    return asyncio.Semaphore(READERS)
+    async with places():
+        return await retried(timed)
 
 
 async def retried(attempt: Callable[[], Awaitable[Result]]) -> Result:
@@ -138,6 +139,7 @@ async def retried(attempt: Callable[[], Awaitable[Result]]) -> Result:
                 if not error.may_pass:
                     raise failure(reason) from error
                 asked = error.pause
+            places().note_trouble()
             if asked is None:
                 pause = next(pauses, None)
             else:

@@ -11,32 +11,39 @@ from urllib.parse import quote, urljoin
 import fsspec
 
 from ..errors import one_line, require
-from . import transfers
+from . import places, transfers
 from .transfers import Body, StatusError, answered, failure
 
 _REDIRECTS, _MOST_REDIRECTS = (301, 302, 303, 307, 308), 10
 _PARTS = re.compile(r"(https?://[^/?#]*)([^#]*)", re.IGNORECASE)
 _UNSENDABLE = re.compile(r"[^!-~]|%(?![0-9A-Fa-f]{2})")
+_SETTINGS = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NETRC")
 _RANGE = re.compile(r"bytes (\d+)-\d+/(\d+)")
 
 
 def store() -> Web:
-    return _store(os.getpid())
+    return _store(os.getpid(), any(name in os.environ for name in _SETTINGS))
 
 
 @functools.cache
-def _store(process: int) -> Web:
-    return Web()
+def _store(process: int, has_settings: bool) -> Web:
+    return Web(has_settings or os.path.exists(os.path.expanduser("~/.netrc")))
 
 
 class Web:
-    def __init__(self) -> None:
+    """With `has_settings`, aiohttp looks up a proxy and a password, which triples its work."""
+
+    def __init__(self, has_settings: bool) -> None:
         aiohttp = require("aiohttp", "remote", "reading https://")
         timeout = aiohttp.ClientTimeout(sock_connect=transfers.CONNECT_SECONDS)
-        options = {"timeout": timeout, "trust_env": True}
-        self._filesystem = fsspec.filesystem(
-            "https", client_kwargs=options, skip_instance_cache=True
-        )
+
+        async def client(**options: Any) -> Any:
+            connector = aiohttp.TCPConnector(limit=2 * places.MOST)
+            return aiohttp.ClientSession(
+                connector=connector, timeout=timeout, trust_env=has_settings
+            )
+
+        self._filesystem = fsspec.filesystem("https", get_client=client, skip_instance_cache=True)
 
     async def get(self, url: str, span: range | None = None) -> Body:
         headers = {"Accept-Encoding": "identity"}

@@ -146,7 +146,7 @@ def test_each_is_refused_for_what_it_declares_within_the_caps(tmp_path):
 def test_long_names_large_attributes_and_padding_as_tools_write_them_are_read(form, tmp_path):
     member = tarfile.TarInfo("caf\xe9/" * 500 + "1" * 200 + ".png")
     member.size, member.pax_headers = len(png()), {"SCHILY.xattr.user.note": "a=\n" * 10**5}
-    one = member.tobuf(form) + padded(png()) + bytes(MIB)
+    one = (member.tobuf(form) + padded(png())).ljust(MIB, b"\0")
     (tmp_path / "a.tar").write_bytes(one + IMAGE)
     found = [(item.id, item.readable()) for item in Sources().expand(str(tmp_path / "a.tar"), "t")]
     assert found == [(f"t/{member.name}", png()), ("t/a.png", png())]

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import ordfast
-from ordfast.jobs import tables
-from ordfast.jobs.ids import UNKNOWN, stamp_of
-from ordfast.jobs.output import Output
+from ordfast.archive import tables
+from ordfast.archive.ids import UNKNOWN, stamp_of
+from ordfast.archive.output import Output
 from ordfast.rows.columns import Schema, type_of
 from ordfast.sources.item import Item
 
@@ -129,7 +129,8 @@ def test_every_column_of_the_schema_survives_each_way_of_resuming(kind):
             out.journal.append((position, False, row, UNKNOWN))
             if position:
                 out.finish(lambda row: None)
-    assert list(tables.read(path)) == rows
+    corrected = [row | {"flagged": row["unfamiliar"]} for row in rows]  # As version 2 didn't.
+    assert list(tables.read(path)) == corrected
 
 
 def test_an_input_that_changes_back_does_not_get_the_grade_between():
@@ -183,7 +184,7 @@ def test_a_journal_of_version_1_resumes_without_rows_that_do_not_add_up():
         assert [row["id"] in out.journal.done for row in rows] == [False, False, True, True]
         out.begin("fp32")
         out.journal.append((0, False, rows[0], UNKNOWN))
-    assert json.loads(job.read_text())["format_version"] == 2
+    assert json.loads(job.read_text())["format_version"] == 3
     with resumed() as out:  # Now with a segment of each version.
         assert (out.precision, out.has_grades_of_unknown_precision) == ("fp32", False)
         assert [entry[2] for entry in out.journal.entries()] == [rows[0], *rows[2:]]

@@ -17,10 +17,10 @@ from support.namespaces import with_mounts
 from support.pictures import png
 
 from ordfast import BackendError, load
-from ordfast.jobs import suspects, tables
-from ordfast.jobs.ids import IdSet
-from ordfast.jobs.job import Job, LocalRunner, Tally
-from ordfast.jobs.selection import Selection
+from ordfast.archive import suspects, tables
+from ordfast.archive.ids import IdSet
+from ordfast.archive.job import Job, LocalRunner, Tally
+from ordfast.archive.selection import Selection
 from ordfast.model.spec import Preprocessing
 from ordfast.sources.item import Item
 from ordfast.sources.listing import Sources
@@ -87,7 +87,7 @@ def test_a_nan_from_the_model_is_not_blamed_on_the_file(photos, request, head, g
             return memory
 
         grader.engine.encoder.encode = failing_on_black
-        job = Job(Selection((str(photos),)), grader.spec, greedy)
+        job = Job(Selection((str(photos),)), {"": grader.spec}, greedy)
         rows = [entry[2] for entry in LocalRunner(grader).run(job, IdSet(), Tally(), None)]
         with pytest.raises(BackendError, match=r"05\.png: the model gave NaN in fp32"):
             grader.predict(photos / "05.png", greedy=greedy)
@@ -116,11 +116,11 @@ def test_auto_is_recorded_as_what_ran_and_a_resume_keeps_to_that(photos):
 # The kernel's part is played in every new process: it kills one that reads while memory is short.
 SHORT_OF_MEMORY = """
 import fcntl, os, signal, time
-from PIL import PngImagePlugin
+from isal import isal_zlib
 
-read = PngImagePlugin.PngImageFile._open
+inflater = isal_zlib.decompressobj
 
-def reading(image):
+def reading():
     with open("memory", "w") as memory:
         try:
             fcntl.flock(memory, fcntl.LOCK_EX | fcntl.LOCK_NB)  # There is room for one image.
@@ -129,9 +129,9 @@ def reading(image):
         time.sleep(0.3)
     if os.path.exists("no-room-for-one"):
         os.kill(os.getpid(), signal.SIGKILL)
-    read(image)
+    return inflater()
 
-PngImagePlugin.PngImageFile._open = reading
+isal_zlib.decompressobj = reading
 """
 
 

@@ -20,9 +20,9 @@ from support.namespaces import allows_only_loopback, with_only_loopback
 from support.pictures import picture, png, write_folder
 
 from ordfast import BackendError
+from ordfast.archive import tables
+from ordfast.archive.ray_cluster import Plan
 from ordfast.archive.ray_data import GradeBatch
-from ordfast.jobs import tables
-from ordfast.jobs.ray_cluster import Plan
 
 CONFIG = "ray_bootstrap_config.yaml"  # Without it in HOME, Ray asks cloud metadata addresses.
 
@@ -89,21 +89,22 @@ def test_a_local_cluster_stays_on_loopback_and_out_of_the_home_folder(local_job)
     assert set(os.listdir(local_job.root / "home")) <= {".cache"}  # ordfast's own.
 
 
-# Each reading process signs in. Until two have, reading is slow. A QOI file ends its reader.
+# Each reading process signs in. Until two have, reading is slow. A GIF file ends its reader.
 WORKERS = """
 import os, time
-from PIL import PngImagePlugin, QoiImagePlugin
+from isal import isal_zlib
+from PIL import GifImagePlugin
 
-read = PngImagePlugin.PngImageFile._open
+inflater = isal_zlib.decompressobj
 
-def reading(image):
+def reading():
     open(f"{os.environ['READERS']}/{os.getpid()}", "w").close()
     if len(os.listdir(os.environ["READERS"])) < 2:
         time.sleep(0.1)
-    read(image)
+    return inflater()
 
-PngImagePlugin.PngImageFile._open = reading
-QoiImagePlugin.QoiImageFile._open = lambda _: os._exit(1)
+isal_zlib.decompressobj = reading
+GifImagePlugin.GifImageFile._open = lambda _: os._exit(1)
 """
 JOINING = """
 import os, subprocess, sys, time
@@ -113,7 +114,7 @@ from ray.cluster_utils import Cluster
 cluster = Cluster(True, head_node_args=dict(num_cpus=0, include_dashboard=False))
 
 def grade(change, *arguments):
-    code = "from ordfast.jobs import ray; " + change + "; from ordfast.cli import main; main()"
+    code = "from ordfast.archive import ray; " + change + "; from ordfast.cli import main; main()"
     flags = ["--model=knee-model", "--precision=fp32", "--ray", cluster.address]
     command = [sys.executable, "-P", "-c", code, "grade", *flags, *arguments]
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
@@ -132,7 +133,7 @@ finally:
 assert job.returncode == 0, said
 print(said, "readers:", len(os.listdir("readers")))
 
-job = grade("ray._MOST_ATTEMPTS = 2", "bad.qoi")
+job = grade("ray._MOST_ATTEMPTS = 2", "bad.gif")
 try:
     print(job.communicate(timeout=200)[1])
 finally:
@@ -167,7 +168,7 @@ def joined(tmp_path_factory, model):
     (root / "home" / CONFIG).write_text("{}")
     (root / "readers").mkdir()
     (root / "sitecustomize.py").write_text(WORKERS)
-    (root / "bad.qoi").write_bytes(b"qoif" + bytes(99))
+    (root / "bad.gif").write_bytes(b"GIF89a" + bytes(99))
     (root / "a.tar").write_bytes(tarred(dict.fromkeys((f"{n}.png" for n in range(1500)), png())))
     write_folder(root / "photos", 12)
     shutil.copytree(model, root / "knee-model")
@@ -195,7 +196,7 @@ def test_gpus_that_the_graders_cannot_use_are_not_reserved(joined):
 
 
 def test_a_file_that_ends_each_worker_stops_the_job(joined):
-    assert "Error: a Ray worker died 2 times while grading bad.qoi\n" in joined.said
+    assert "Error: a Ray worker died 2 times while grading bad.gif\n" in joined.said
     assert "Warning" not in joined.said
 
 

@@ -15,7 +15,7 @@ from support.jobs import rows_saved, running
 from support.pictures import png, write_folder
 
 from ordfast import predict
-from ordfast.jobs import tables
+from ordfast.archive import tables
 
 each_format = pytest.mark.parametrize(
     "out", [Path(f"out{kind}") for kind in tables.FORMATS], ids=str
@@ -152,16 +152,16 @@ def test_a_disk_that_drops_out_stops_the_job_and_is_retried():
 def test_a_file_that_crashes_its_codec_gets_a_row_on_resume(photos, tmp_path, crash, status, cause):
     # No file is known to crash today's codecs, so one codec is made to, in every new process.
     (tmp_path / "sitecustomize.py").write_text(
-        "import os\nfrom PIL import QoiImagePlugin as q\n"
-        f"q.QoiImageFile._open = lambda _: os.{crash}"
+        "import os\nfrom PIL import GifImagePlugin as q\n"
+        f"q.GifImageFile._open = lambda _: os.{crash}"
     )
-    (photos / "05.qoi").write_bytes(b"qoif" + bytes(99))
+    (photos / "05.gif").write_bytes(b"GIF89a" + bytes(99))
     command = ["grade", photos, "-o", "out.csv", "--resume"]
     crashing = {"env": os.environ | {"PYTHONPATH": str(tmp_path)}}
     ordfast(*command, status=status, **crashing)
     ordfast(*command, status=3, **crashing)
     errors = {row["id"]: row["error"] for row in read("out.csv")}
-    assert errors.pop("photos/05.qoi") == f"it crashes its codec ({cause})"
+    assert errors.pop("photos/05.gif") == f"it crashes its codec ({cause})"
     assert list(errors.values()) == [None] * 12
     ordfast(*command, status=3, **crashing)  # It is tried again, but still apart from the job.
 

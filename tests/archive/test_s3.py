@@ -1,5 +1,7 @@
 import logging
 import os
+import pickle
+import shutil
 from pathlib import Path
 
 import boto3
@@ -15,11 +17,13 @@ from support.pictures import png
 from support.rows import assert_same_grades, codes, ids
 from support.servers import Relay, serving
 
+from ordfast import ModelError, calibrate, load, predict
+from ordfast.archive import tables
+from ordfast.archive.ids import UNKNOWN, IdSet, digest
+from ordfast.archive.job import Job, LocalRunner, Tally, watched
+from ordfast.archive.selection import Listed, Selection
 from ordfast.errors import InputError, OrdfastError
-from ordfast.jobs import tables
-from ordfast.jobs.ids import UNKNOWN, IdSet, digest
-from ordfast.jobs.job import Job, LocalRunner, Tally, watched
-from ordfast.jobs.selection import Listed, Selection
+from ordfast.model.folder import WEIGHTS, ModelFolder
 from ordfast.sources import downloads, transfers
 from ordfast.sources.listing import Sources
 
@@ -130,7 +134,7 @@ def test_a_version_of_an_object_is_graded(s3, grader):
 
 def test_only_a_listing_that_breaks_off_stops_a_job(s3, grader, monkeypatch):
     def run(*inputs):
-        job, tally = Job(Selection(inputs), grader.spec), Tally()
+        job, tally = Job(Selection(inputs), {"": grader.spec}), Tally()
         entries = LocalRunner(grader).run(job, IdSet(), tally, None)
         return [entry[2]["error_code"] for entry in watched(entries, tally.listed, IdSet())]
 
@@ -217,3 +221,81 @@ def test_a_public_bucket_needs_no_credentials(s3, monkeypatch, tmp_path):
     assert next(Sources().expand("s3://scans/open.png")).readable() == png()
     with pytest.raises(InputError, match="no AWS credentials were found"):
         next(Sources().expand("s3://scans/fewer/x.png")).readable()
+
+
+def upload(model, prefix):
+    for file in Path(model).iterdir():
+        put(f"{prefix}/{file.name}", file.read_bytes())
+    return f"s3://scans/{prefix}"
+
+
+def test_a_model_is_downloaded_once(s3, model, grader):
+    url = upload(model, "models/once")
+    with load(url + "/", precision="fp32") as loaded:
+        assert_same_grades(loaded.predict(IMAGES), grader.predict(IMAGES))
+        assert pickle.loads(pickle.dumps(loaded)).model == url + "/"
+    s3.requests.clear()
+    folder = ModelFolder(url)
+    assert len(s3.requests) == 1
+    (folder.path / WEIGHTS).write_bytes(b"damaged in the cache")
+    assert ModelFolder(url).read(WEIGHTS) == (model / WEIGHTS).read_bytes()
+    assert len(s3.requests) == 3
+
+
+def test_a_model_that_is_replaced_is_noticed(s3, model, corn_model):
+    for version in (model, corn_model, model):
+        url = upload(version, "models/replaced")
+        assert_same_grades(predict(IMAGES, url), predict(IMAGES, version))
+    Path("a.png").write_bytes(png())
+    ordfast("grade", "a.png", "--model", url, "-o", "out.csv", "--resume")
+    upload(corn_model, "models/replaced")
+    said = ordfast("grade", "a.png", "--model", url, "-o", "out.csv", "--resume", status=1)
+    assert "model" in said.stderr and ModelFolder(model).model_id in said.stderr
+
+
+def test_a_damaged_or_missing_model_is_refused(s3, model):
+    url = upload(model, "models/damaged")
+    put(f"models/damaged/{WEIGHTS}", (model / WEIGHTS).read_bytes()[:-1])
+    with pytest.raises(ModelError, match=f"{url}/{WEIGHTS} is damaged"):
+        load(url)
+    load(upload(model, "models/damaged")).close()
+    put("models/damaged/model.json", b"{")
+    with pytest.raises(ModelError, match=f"{url}/model.json is not valid"):
+        load(url)
+    put("models/damaged/model.json", b" " * (2**22 + 1))
+    with pytest.raises(ModelError, match=f"{url}/model.json is larger than"):
+        load(url)
+    with pytest.raises(ModelError, match=r"s3://scans/none/model\.json can't be read: not found"):
+        load("s3://scans/none")
+
+
+def test_models_in_s3_keep_their_names_and_need_no_cache(s3, model, corn_model):
+    models = [f"--model={upload(m, f'models/{m.name}')}" for m in (model, corn_model)]
+    Path("a.png").write_bytes(png())
+    Path("scratch").mkdir()
+    env = os.environ | {"ORDFAST_CACHE_DIR": os.devnull, "TMPDIR": str(Path("scratch").absolute())}
+    ordfast("grade", "a.png", *models, "-o", "out.csv", env=env)
+    assert {"small.grade", "corn.grade"} <= set(Path("out.csv").read_text().split(","))
+    assert not list(Path("scratch").iterdir())
+
+
+def test_a_cascade_comes_whole(s3):
+    stored = Path(__file__).parents[1] / "promises/stored/2"
+    model = next(stored.glob("*/student.model.json")).parent
+    assert_same_grades(predict(IMAGES, upload(model, "models/two")), predict(IMAGES, model))
+
+
+def test_a_pickled_grader_refuses_a_model_that_was_replaced(s3, model, corn_model):
+    with load(upload(model, "models/pickled")) as loaded:
+        pickled = pickle.dumps(loaded)
+    upload(corn_model, "models/pickled")
+    with pytest.raises(ModelError, match="was replaced"):
+        pickle.loads(pickled).predict(IMAGES)
+
+
+def test_calibrating_onto_the_local_copy_keeps_its_list_of_splits(s3, model, labelled):
+    url = upload(shutil.copytree(model, "local"), "models/uploaded")
+    (splits := Path("local.run/splits.jsonl")).parent.mkdir()
+    splits.write_text(listed := '{"sha256": "ab", "split": "train"}\n')
+    calibrate(url, labelled, "local", overwrite=True)
+    assert splits.read_text() == listed

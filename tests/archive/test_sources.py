@@ -1,6 +1,12 @@
+import csv
+import gzip
+import io
 import os
 import random
+import shutil
 import struct
+import subprocess
+import tarfile
 import tracemalloc
 import zipfile
 from collections import Counter
@@ -16,7 +22,9 @@ from support.exports import EXPORT, EXPORTED, SKIPPED, dicom_file
 from support.pictures import png
 from support.rows import assert_same_grades, codes, ids
 
-from ordfast.sources import folders, names
+from ordfast.archive import tables
+from ordfast.labels import read_labels
+from ordfast.sources import folders, names, packed
 from ordfast.sources.listing import Sources
 
 MEMBERS = {f"set/{seed}.png": png(seed) for seed in range(8)}
@@ -131,6 +139,48 @@ def test_members_of_one_name_get_distinct_ids(name):
     }
 
 
+def test_ids_stay_distinct_among_many_members_and_many_repeats():
+    found = packed._Ids()
+    every = [f"{number}.png" for number in range(20_000)]
+    assert list(map(found.of, every)) == every
+    assert list(map(found.of, every)) == [f"{name}#2" for name in every]
+    assert found.of("a#15") == "a#15"
+    want = ["a", *(f"a#{number}" for number in range(2, 5002) if number != 15)]
+    assert [found.of("a") for _ in range(5000)] == want
+
+
+SHARE_FOLDERS = [
+    *"#recycle #snapshot #Recycle @Recycle @Recently-Snapshot .@__thumb ~snapshot".split(),
+    *".snapshot .zfs lost+found $Recycle.Bin RECYCLER FOUND.000 @GMT-2025.01.01-03.00.00".split(),
+    "System Volume Information",
+]
+
+
+@pytest.mark.parametrize("name", ["share", "a.zip", "a.tar"])
+def test_a_shares_bins_and_snapshots_are_skipped_and_counted(name):
+    ours = ["#1/a.png", "Recycler/a.png", "recycled/a.png", "snapshots/a.png"]
+    files = dict.fromkeys([*ours, *(f"{folder}/x/a.png" for folder in SHARE_FOLDERS)], png())
+    write(files, name) if name == "share" else write({name: PACKERS[name](files)})
+    sources = Sources()
+    assert [item.id for item in sources.expand(name)] == [f"{name}/{file}" for file in ours]
+    assert sources.skipped == {"hidden": len(SHARE_FOLDERS)}
+
+
+def test_a_bin_or_a_snapshot_that_is_named_is_read():
+    write({f"{folder}/x/a.png": png() for folder in SHARE_FOLDERS}, "share")
+    for folder in SHARE_FOLDERS:
+        for inside in ("", "/x", "/*/*.png", "/x/a.png"):
+            assert listed("share", f"share/{folder}{inside}") == [f"share/{folder}/x/a.png"]
+
+
+def test_a_bin_is_no_grade_and_a_snapshot_that_is_named_trains():
+    images = {f"{number % 3}/{number}.png": png(number) for number in range(9)}
+    for root in ("share", "share/#snapshot/monday", "share/1/@Recycle"):
+        write(images, root)
+    for root in ("share", "share/#snapshot/monday"):
+        assert {e.path for e in read_labels(root).examples} == {Path(root, n) for n in images}
+
+
 def test_webdataset_shards_by_glob_keep_their_ids_apart_and_extract_nothing():
     sample = {"0.cls": b"3", "0.left.png": png(), "../up.png": png(), "/root.png": png()}
     write({f"shards/{n}.tar": tarred(sample) for n in (1, 0)})
@@ -202,6 +252,62 @@ def test_a_tar_that_is_cut_off_anywhere_says_so(grader, mode):
         graded = [row for row in rows if not row.error]
         assert_same_grades(graded, want[: len(graded)])
         assert (rows[-1].id, rows[-1].error_code) == ("a.tar", "corrupt")
+
+
+def outcomes(data):
+    write({"a.tar": data})
+    return [getattr(item.taken().content, "code", None) for item in Sources().expand("a.tar")]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_tar_with_zeros_in_place_of_members_says_so(pack):
+    whole = tarred({f"{seed}.png": png(seed) for seed in range(64)})
+    with tarfile.open(fileobj=io.BytesIO(whole)) as archive:
+        starts = [member.offset for member in archive]
+
+    def zeroed(start, end):
+        return pack(whole[:start] + bytes(end - start) + whole[end:])
+
+    for first in (0, 1, 30, 56):
+        assert outcomes(zeroed(starts[first], len(whole))) == [None] * first + ["corrupt"]
+    assert outcomes(zeroed(starts[30], starts[40])) == [None] * 54 + ["corrupt"]
+    for end in (starts[30] + 512, starts[30] + 1024, starts[40] + 1024):
+        assert outcomes(zeroed(starts[30], end))[-1] == "corrupt"
+    assert outcomes(pack(whole) + zeroed(starts[30], len(whole))) == [None] * 94 + ["corrupt"]
+
+
+@pytest.mark.parametrize("count", [49, 63, 99])
+def test_zeros_do_not_pass_for_a_large_record(count):
+    whole = tarred({f"{number}.png": bytes(range(256)) * 2 for number in range(count)})
+    kept = whole[: (count - 15) * 1024]
+    assert outcomes(kept.ljust((count + 1) * 1024, b"\0")) == [None] * (count - 15) + ["corrupt"]
+
+
+@pytest.mark.skipif(not shutil.which("tar"), reason="tar isn't installed")
+def test_sound_tars_of_any_usual_blocking_pass_alone_and_joined():
+    write(MEMBERS)
+    tars = [tarred({}), tarred(MEMBERS).rstrip(b"\0")]
+    tars[1] += bytes(-len(tars[1]) % 512 + 1024)  # As libraries write it, with only an end mark.
+    for factor in (1, 2, 7, 16, 19, 20, 512, 1024, 2048, 4096):
+        command = ["tar", "-b", str(factor), "-cf", "-", "set"]
+        tars.append(subprocess.run(command, capture_output=True, check=True).stdout)
+    assert [outcomes(one) for one in tars] == [[]] + [[None] * 8] * 11
+    assert outcomes(b"".join(tars) + b"a signature") == [None] * 88
+
+
+@pytest.mark.parametrize("kind", tables.FORMATS)
+def test_an_output_with_the_longest_names_is_resumed(kind):
+    stray = "\udce9" * 40_000 + ".png"
+    link = tarfile.TarInfo("link.png")
+    link.type, link.linkname = tarfile.SYMTYPE, stray
+    write({"a.tar": link.tobuf() + tarred({stray: png(), "=" + stray: b""})})
+    limit, found = csv.field_size_limit(), []
+    for _ in range(2):
+        ordfast("grade", "a.tar", "-o", f"out{kind}", "--resume", status=3)
+        found.append(list(tables.read(Path(f"out{kind}"))))
+    assert found[0] == found[1] and csv.field_size_limit() == limit
+    assert [row["error_code"] for row in found[1]] == ["unsupported", None, "corrupt"]
+    assert found[1][1]["id"] == f"a.tar/{names.printable(stray)}"
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,9 @@ from support.pictures import png
 from support.rows import assert_same_grades, codes
 from support.servers import serving
 
-from ordfast.jobs.ids import IdSet
-from ordfast.jobs.job import Job, LocalRunner, Tally, watched
-from ordfast.jobs.selection import Selection
+from ordfast.archive.ids import IdSet
+from ordfast.archive.job import Job, LocalRunner, Tally, watched
+from ordfast.archive.selection import Selection
 from ordfast.sources import transfers
 from ordfast.sources.listing import Sources
 
@@ -50,6 +50,13 @@ class Site(BaseHTTPRequestHandler):
 
     def together(self, body):
         self.server.together.wait(30)
+        self.plain(body)
+
+    def distant(self, body):
+        self.server.waiting.add(self)
+        time.sleep(0.2)
+        self.server.most_waiting = max(self.server.most_waiting, len(self.server.waiting))
+        self.server.waiting.remove(self)
         self.plain(body)
 
     def edited(self, body):
@@ -123,7 +130,8 @@ class Site(BaseHTTPRequestHandler):
 def site(monkeypatch):
     monkeypatch.setattr(transfers, "PAUSES", (0, 0))
     server = ThreadingHTTPServer(("127.0.0.1", 0), Site)
-    server.socket.listen(64)
+    server.socket.listen(512)
+    server.waiting, server.most_waiting = set(), 0
     server.asked, server.targets = defaultdict(list), []
     server.released, server.together = threading.Event(), threading.Barrier(4)
     with serving(server) as server.url:
@@ -138,6 +146,22 @@ def grade(site, grader, names):
 def test_reads_overlap(site, grader):
     rows = grader.predict([f"{site.url}/together.{n}.png?key=*" for n in range(4)])
     assert_same_grades(rows, grader.predict([png(2)] * 4))
+
+
+def test_a_proxy_is_used_even_if_it_is_set_after_the_first_download(site, grader, monkeypatch):
+    url = f"{site.url}/plain.png"
+    grader.predict(url)
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", site.url)
+    grader.predict(url)
+    assert site.targets == ["/plain.png", url]  # A proxy is sent the whole address.
+
+
+def test_more_reads_overlap_when_the_server_is_distant(site, grader):
+    rows = grader.predict([f"{site.url}/distant.{n}.png" for n in range(500)])
+    assert len(rows) == len(site.targets) == 500
+    assert 32 < site.most_waiting <= 256
 
 
 @pytest.mark.parametrize("name", ["plain.tar", "ranged.zip", "plain.zip", "unframed.zip"])
@@ -171,7 +195,7 @@ def test_failures_are_retried_a_bounded_number_of_times(site, grader):
 def test_a_job_goes_on_past_archives_that_cannot_be_had(site, grader):
     failing = ["absent.zip", "absent.tar", "down.zip", "down.tar", "busy_all_day.zip", "cut.zip"]
     urls = tuple(f"{site.url}/{name}" for name in [*failing, "plain.zip"])
-    job, tally = Job(Selection(urls), grader.spec), Tally()
+    job, tally = Job(Selection(urls), {"": grader.spec}), Tally()
     entries = watched(LocalRunner(grader).run(job, IdSet(), tally, None), tally.listed, IdSet())
     assert [(row["id"], row["error_code"]) for _, _, row, _ in entries] == [
         *((url, "unreachable") for url in urls[:-1]),

@@ -9,13 +9,13 @@ import safetensors.numpy
 import torch
 from PIL import Image
 from support.builds import ROOT
-from support.calibrated import TRUE_TEMPERATURE, foreign_pictures, run
+from support.calibrated import TRUE_TEMPERATURE, foreign_pictures, run, write_labelled
 from support.commands import python, rows_of
 from support.pictures import picture, png
 from support.tasks import TINY, write_discs
 
 import ordfast
-from ordfast.jobs import tables
+from ordfast.archive import tables
 from ordfast.model.folder import FAMILIAR, ModelFolder
 
 ADDED = ["at_least", "flagged", "grade_low", "grade_high", "unfamiliar"]
@@ -55,7 +55,7 @@ def test_rows_have_the_new_fields_after_the_old(screener, grader):
         assert row.confidence == row.probabilities[row.grade_index]
         assert row.grade_low <= row.grade <= row.grade_high
         assert row.at_least == pytest.approx(sum(row.probabilities[2:]))
-        assert row.flagged == (row.at_least >= threshold)
+        assert row.flagged == (row.at_least >= threshold or row.unfamiliar)
     assert sum(row.unfamiliar for row in rows[:100]) <= 5
     assert [row.unfamiliar for row in rows[100:]] == [True, True, True, None]
     assert [rows[-1].to_dict()[name] for name in ADDED] == [None] * 5
@@ -73,8 +73,10 @@ def test_greedy_submit_and_a_lone_image_give_the_same(screener):
 
 @pytest.mark.parametrize("rule", ["walk", "likeliest", "median", "cuts"])
 @pytest.mark.parametrize("name", ["model", "corn_model"])
-def test_torch_gives_the_engines_grade(request, labelled, name, rule):
-    done = run("calibrate", request.getfixturevalue(name), labelled, "--out=new", "--rule", rule)
+def test_torch_gives_the_engines_grade(request, name, rule):
+    model = request.getfixturevalue(name)
+    labelled = write_labelled(Path("labelled"), model, {"val": 100})
+    done = run("calibrate", model, labelled, "--out=new", "--rule", rule)
     assert f"{rule} (stored)" in done.stdout and "recall of 4" in done.stdout
     rows = ordfast.predict(PIXELS, "new", device="cpu", precision="fp32", preprocessed=True)
     got = ordfast.nn.load("new").predict(torch.from_numpy(PIXELS))
@@ -99,7 +101,7 @@ def test_the_first_releases_models_are_calibrated_without_torch():
     assert Path("why.png").exists() and any(ModelFolder(old).int8_backends for old in stored)
     for old in stored:
         new = ModelFolder(old.name)
-        assert (new.spec.format_version, new.int8_backends) == (2, ModelFolder(old).int8_backends)
+        assert (new.spec.format_version, new.int8_backends) == (3, ModelFolder(old).int8_backends)
         assert (new.spec.calibration.familiar_limit_int8 is not None) == bool(new.int8_backends)
         assert ordfast.predict(png(), old.name)[0].unfamiliar is False
 
@@ -128,7 +130,7 @@ def test_training_calibrates_as_the_command_does_and_export_keeps_it():
         want = getattr(again.calibration, name)
         assert getattr(trained.calibration, name) == pytest.approx(want, rel=0.02)
     Path("discs/0/0-0.png").unlink()  # So that the split can't be drawn again from its seed.
-    assert "trained on these images" in run("eval", data, "--model=again").stderr
+    assert "trained on these images" in run("eval", data, "--model=again", "--split=all").stderr
     ordfast.train.export(ordfast.nn.load("trained"), "copy")
     assert ModelFolder("copy").spec.calibration == trained.calibration
     assert ModelFolder("copy").read(FAMILIAR) == ModelFolder("trained").read(FAMILIAR)

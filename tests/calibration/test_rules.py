@@ -3,18 +3,19 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from ordfast.train.assessing.calibration import Aims, Observations, fit_calibration
-from ordfast.train.assessing.familiarity import fit_familiar, gaussian, limit_for_int8
 from sklearn.covariance import LedoitWolf
 
+from ordfast.calibration.familiarity import fit_familiar, gaussian, limit_for_int8
+from ordfast.calibration.fitting import Observations, fit_calibration
+from ordfast.calibration.targets import Targets
 from ordfast.engine.distributions import log_probabilities
 from ordfast.model.calibration import Calibration
 from ordfast.model.folder import ModelFolder
+from ordfast.model.rules import grade_by, range_around
 from ordfast.model.scale import rising_values
 from ordfast.nn.decoder import Decoded
 from ordfast.nn.rules import grade_by_rule
 from ordfast.rows.drift import drift_warning
-from ordfast.rows.rules import grade_by, range_around
 
 SHARES = np.array([[0.4, 0.05, 0.3, 0.25], [0.1, 0.4, 0.05, 0.45], [0, 0, 0, 1]])
 WALK, CUTS = np.array([2, 3, 3]), (0.5, 1.5, 3.0)
@@ -65,7 +66,7 @@ def observations(spec, count, seed):
 @pytest.mark.parametrize("coverage", [0.8, 0.95])
 def test_a_calibration_holds_on_new_images(model, rule, coverage):
     spec = ModelFolder(model).spec
-    fitted = fit_calibration(spec, observations(spec, 4000, 0), Aims(rule, coverage, "3", 0.9))
+    fitted = fit_calibration(spec, observations(spec, 4000, 0), Targets(rule, coverage, "3", 0.9))
     assert fitted.temperature == pytest.approx(2, rel=0.05) and fitted.warnings == []
     new, stored = observations(spec, 8000, 1), fitted.calibration
     shares = np.exp(log_probabilities(new.margins, spec, fitted.temperature))
@@ -82,23 +83,24 @@ def test_a_calibration_holds_on_new_images(model, rule, coverage):
 
 def test_too_few_images_are_told_and_promise_nothing(model):
     spec = ModelFolder(model).spec
-    fitted = fit_calibration(spec, observations(spec, 18, 0), Aims(coverage=0.95))
+    fitted = fit_calibration(spec, observations(spec, 18, 0), Targets(coverage=0.95))
     assert (fitted.mean_range, fitted.familiar, fitted.calibration.familiar_limit) == (
         5,
         None,
         None,
     )
     said = " ".join(fitted.warnings)
-    assert "18 images are too few for a coverage of 95%, which needs 19" in said
+    assert "18 subjects are too few for a coverage of 95%, which needs 19" in said
     assert "`unfamiliar` stays empty" in said
-    assert fit_calibration(spec, observations(spec, 19, 0), Aims(coverage=0.95)).calibration.tail
+    enough = fit_calibration(spec, observations(spec, 19, 0), Targets(coverage=0.95))
+    assert all(enough.calibration.tail)
 
 
 def test_a_grade_that_is_never_given_is_told(model):
     spec = ModelFolder(model).spec
     seen = observations(spec, 500, 0)
     seen = seen._replace(walk=np.minimum(seen.walk, 2))
-    [warning] = fit_calibration(spec, seen, Aims("walk")).warnings
+    [warning] = fit_calibration(spec, seen, Targets("walk")).warnings
     assert f"no image was given the grade 3, 4, which {(seen.truth > 2).sum()} have" in warning
 
 
@@ -143,9 +145,9 @@ def test_only_far_too_many_unfamiliar_images_get_a_warning():
 def test_the_default_rule_is_the_median_unless_that_drops_a_grade(model):
     spec = ModelFolder(model).spec
     seen = observations(spec, 2000, 0)
-    assert fit_calibration(spec, seen, Aims()).calibration.rule == "median"
+    assert fit_calibration(spec, seen, Targets()).calibration.rule == "median"
     margins = seen.margins.copy()
     margins[:, 2] = np.abs(margins[:, 2]) + 1  # Grade 3 is always likelier than grade 4.
-    fitted = fit_calibration(spec, seen._replace(margins=margins), Aims())
+    fitted = fit_calibration(spec, seen._replace(margins=margins), Targets(offsets=False))
     assert fitted.by_rule["median"]["recall"][4] == 0
     assert fitted.calibration.rule == "cuts" and fitted.scores["recall"][4] > 0

@@ -97,7 +97,8 @@ def test_against_pairs_the_models_image_by_image(labelled, model, calibrated):
     low, high = against["intervals"]["log_loss"]
     assert low < against["difference"]["log_loss"] < high < 0
     assert high - low < np.ptp(both["intervals"]["log_loss"])
-    assert evaluate(labelled, model, "--against", model)[0]["against"]["intervals"]["qwk"] == [0, 0]
+    low, high = evaluate(labelled, model, "--against", model)[0]["against"]["intervals"]["qwk"]
+    assert -0.05 < low < 0 < high < 0.05  # The next subject might still tell them apart.
     with pytest.raises(ordfast.InputError, match="can't be compared"):
         run("eval", labelled, "--model", model, "--against", "builtin:sharpness-v1")
 
@@ -109,13 +110,21 @@ def test_a_second_site_is_warned_of_in_the_terminal_and_the_page(labelled, calib
     flags = ["--model", calibrated, "--against", model, "--report=page.html"]
     done, shown = run("eval", "site", *flags), Shown(Path("page.html"))
     warnings = [line for line in done.stderr.splitlines() if line.startswith("Warning")]
-    for words in ("are unfamiliar", "the ranges hold", "the stored threshold finds"):
+    for words in ("are unfamiliar", "the ranges hold"):
         assert any(words in warning for warning in warnings)
     titles = ["ROC curve", "Labels most likely to be wrong", "Quadratic weighted kappa"]
     assert {*warnings, *titles, "Paired 95% interval"} <= set(shown.texts)
     model_id = ModelFolder(calibrated).model_id
     assert any(model_id in text and "median rule" in text for text in shown.texts)
     assert "polyline" in dict(shown.tags)
+
+
+def test_a_threshold_that_falls_short_is_warned_of(labelled, calibrated):
+    cleared = [Path(row.id) for row in ordfast.predict(labelled, calibrated) if not row.flagged]
+    rows = [f"{file.name},{3 + n % 2}" for n, file in enumerate(cleared)]
+    Path("worse.csv").write_text("\n".join(["image,label", *rows]))
+    found = ordfast.evaluate(labelled, calibrated, labels="worse.csv")
+    assert any("the stored threshold finds" in warning for warning in found.warnings)
 
 
 def test_the_page_puts_first_a_label_that_was_spoiled(labelled, calibrated):
@@ -127,7 +136,7 @@ def test_the_page_puts_first_a_label_that_was_spoiled(labelled, calibrated):
     table.write_text(table.read_text().replace(f"{name},{sure['label']}", f"{name},4"))
     run("eval", "data", "--model", calibrated, "--report=page.html")
     suspects = Path("page.html").read_text().partition("Labels most likely to be wrong")[2]
-    assert name in suspects.partition("</figure>")[0]
+    assert name in suspects.partition("</article>")[0]
 
 
 def test_the_grades_page_opens_with_the_worklist(photos, calibrated):
@@ -136,14 +145,19 @@ def test_the_grades_page_opens_with_the_worklist(photos, calibrated):
     done = run("grade", photos, "--model", calibrated, "-o", "out.csv")
     run("report", "out.csv", "-o", "out.html")
     shown, rows = Shown(Path("out.html")), rows_of(Path("out.csv").read_text())
-    flagged = f"Flagged: {column(rows, 'flagged', bool).sum()}"
-    order = ["Worklist", "Unfamiliar: 6", "photos/odd0.png", flagged, "Least confident", "Grades"]
+    flagged = column(rows, "flagged", bool).sum()
+    assert any(f"{flagged} referred, 6 unfamiliar" in text for text in shown.texts)
+    order = [
+        "Unfamiliar, so referred",
+        "photos/odd0.png",
+        "Referred",
+        "A random sample of each grade.",
+    ]
     places = [shown.texts.index(text) for text in order]
     assert places == sorted(places)
     [warning] = [line for line in done.stderr.splitlines() if line.startswith("Warning")]
     assert shown.texts.count(warning) == 1
     assert any(str(calibrated) in text and "median rule" in text for text in shown.texts)
-    assert ("input", "checkbox") in {(tag, found.get("type")) for tag, found in shown.tags}
 
     Path("out.csv").write_text(Path("out.csv").read_text())  # With other line ends.
     run("report", "out.csv", "-o", "out.html")

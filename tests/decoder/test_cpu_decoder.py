@@ -6,12 +6,12 @@ from ordfast import _native
 from ordfast.engine.heads.records import native_weights, read_records
 
 each_isa = pytest.mark.parametrize("isa", _native.instruction_sets())
-each_precision = pytest.mark.parametrize("precision", ["fp32", "bf16"])
+each_precision = pytest.mark.parametrize("precision", ["fp32", "int16", "bf16"])
 each_schedule = pytest.mark.parametrize("greedy", [False, True], ids=["all-nodes", "greedy"])
 
 
 def decoder_for(want, isa, precision):
-    return _native.CpuDecoder(want.weights(), isa=isa, bf16=precision == "bf16")
+    return _native.CpuDecoder(want.weights(), isa=isa, precision=precision)
 
 
 @each_isa
@@ -65,4 +65,4 @@ def test_wrong_arguments_are_named():
     for value, message in [(np.zeros(3), "shape"), (np.full(64, np.nan), "NaN")]:
         tensors = {**want.tensors, "decoder.norm.bias": value}
         with pytest.raises(ValueError, match=f"decoder.norm.bias.*{message}"):
-            native_weights(tensors, want.tree, want.case.size, 0.3, 1)
+            native_weights(tensors, want.tree, want.case.size, 1)

@@ -3,9 +3,9 @@ from support.models import write_small_model
 
 
 @pytest.fixture(scope="session")
-def transformer(tmp_path_factory):
-    """A small model folder that the native encoder runs."""
-    return write_small_model(tmp_path_factory.mktemp("models") / "vit", backbone="test_vit")
+def other_backbone(tmp_path_factory):
+    """One that it doesn't."""
+    return write_small_model(tmp_path_factory.mktemp("models") / "other", backbone="test_byobnet")
 
 
 @pytest.fixture

@@ -1,30 +1,37 @@
 """The native encoder behind a Grader: its choice, its cache, and models that don't fit it."""
 
+import itertools
 import json
 import multiprocessing
 import os
+from pathlib import Path
 
 import msgspec
 import numpy as np
 import pytest
 import safetensors.numpy
-from ordfast.train.exporting.folder_writing import write_files
+from support.calibrated import run
 from support.commands import ordfast as command
-from support.pictures import picture
+from support.pictures import picture, write_folder
 
 import ordfast
+from ordfast import _native
 from ordfast.engine import cache as caching
-from ordfast.engine import choice
+from ordfast.engine.choice import preferred_on_cpu
 from ordfast.engine.encoders import openvino
 from ordfast.engine.encoders.native import encoder as native
-from ordfast.engine.processor import has_amx, instruction_set
+from ordfast.engine.probe import TOLERANCES
+from ordfast.engine.processor import default_precision, instruction_set
 from ordfast.model.folder import FILES, WEIGHTS, ModelFolder
+from ordfast.model.members import Members
+from ordfast.model.spec import Preprocessing
+from ordfast.model.writing import Contents, write_files
 
 PICTURES = [picture(seed) for seed in range(12)]
 QKV = "encoder.backbone.blocks.0.attn.qkv.weight"
 
 needs_fast_kernels = pytest.mark.skipif(
-    instruction_set() == "portable" or has_amx(), reason="auto takes OpenVINO on this CPU"
+    instruction_set() == "portable", reason="auto takes OpenVINO on this CPU"
 )
 
 
@@ -45,23 +52,92 @@ def altered(source, to, change):
 
 
 @needs_fast_kernels
-def test_auto_takes_it_for_a_transformer_and_it_agrees_with_openvino(transformer):
-    grader, got = graded(transformer, threads=2)
+@pytest.mark.parametrize("which", ["model", "transformer"])
+def test_auto_takes_it_and_it_agrees_with_openvino(request, which):
+    folder = request.getfixturevalue(which)
+    grader, got = graded(folder, threads=2)
     assert grader.backend == "native"
     assert len(set(got.argmax(1))) > 1
-    np.testing.assert_allclose(got, graded(transformer, backend="openvino")[1], atol=1e-3)
-    facts = json.loads(command("info", transformer, "--json").stdout)
+    np.testing.assert_allclose(got, graded(folder, backend="openvino")[1], atol=1e-3)
+    facts = json.loads(command("info", folder, "--json").stdout)
     assert facts["cpu_backend"] == "native"
     assert instruction_set() in facts["chosen_because"]
 
 
-def test_auto_takes_openvino_where_that_is_faster(transformer, model, monkeypatch):
-    assert choice.preferred_on_cpu(ModelFolder(model))[0] == "openvino"
-    with pytest.raises(ordfast.BackendError, match="test_resnet isn't one that it knows"):
-        ordfast.load(model, backend="native")
+def test_auto_takes_openvino_where_that_is_faster(transformer, other_backbone, monkeypatch):
+    assert graded(other_backbone)[0].backend == "openvino"
+    for asked in ({"backend": "native"}, {"precision": "int16"}):
+        with pytest.raises(ordfast.BackendError, match="test_byobnet isn't one that it knows"):
+            ordfast.load(other_backbone, **asked)
     monkeypatch.setenv("ORDFAST_ISA", "portable")
     assert graded(transformer)[0].backend == "openvino"
     assert graded(transformer, backend="native")[0].backend == "native"
+
+
+@needs_fast_kernels
+@pytest.mark.parametrize(("size", "backend"), [(2048, "native"), (2049, "openvino")])
+def test_an_image_too_large_for_its_layers_is_left_to_openvino(model, size, backend):
+    folder = ModelFolder(model)
+    folder.spec = msgspec.structs.replace(folder.spec, preprocessing=Preprocessing(size))
+    assert preferred_on_cpu(folder)[0] == backend
+
+
+@pytest.mark.parametrize("isa", _native.instruction_sets())
+def test_auto_takes_int16_where_it_is_fastest(model, isa, monkeypatch):
+    monkeypatch.setenv("ORDFAST_ISA", isa)
+    fastest = {"portable": "fp32", "avx512": "fp32", "amx": "bf16"}.get(isa, "int16")
+    grader, got = graded(model, backend="native", precision="auto")
+    assert grader.precision == fastest
+    want = graded(model, backend="openvino")[1]
+    np.testing.assert_allclose(got, want, atol=TOLERANCES[fastest].probabilities)
+
+
+def test_int16_is_the_native_encoders_alone(model):
+    with pytest.raises(ordfast.BackendError, match="int16 needs the native back end"):
+        ordfast.load(model, backend="openvino", precision="int16")
+    with pytest.raises(ordfast.BackendError, match="cuda is for GPUs and int16 is for CPUs"):
+        ordfast.load(model, device="cuda", precision="int16")
+
+
+@pytest.mark.parametrize("which", ["model", "transformer"])
+def test_int16_keeps_its_tolerance_on_blank_and_saturated_images(request, which):
+    colours = [*itertools.product((0, 255), repeat=3), (128, 128, 128)]
+    images = [np.full((48, 48, 3), colour, np.uint8) for colour in colours]
+    images.append(np.uint8(255 * (np.indices((48, 48)).sum(0) % 2)))
+    folder = request.getfixturevalue(which)
+    got, want = (
+        [row.probabilities for row in ordfast.predict(images, folder, device="cpu", precision=one)]
+        for one in ("int16", "fp32")
+    )
+    np.testing.assert_allclose(got, want, atol=0.01)
+
+
+@pytest.mark.skipif("avx2" not in _native.instruction_sets(), reason="it is about x86")
+def test_auto_passes_over_an_int8_that_is_slower_than_int16(monkeypatch):
+    """This model was quantised when a ResNet had int8 only for OpenVINO."""
+    monkeypatch.setenv("ORDFAST_ISA", "avx2")
+    folder = Path(__file__).parents[1] / "promises/stored/2/int8"
+    for asked, taken in {"auto": ("native", "int16"), "int8": ("openvino", "int8")}.items():
+        grader, _ = graded(folder, precision=asked)
+        assert (grader.backend, grader.precision) == taken
+
+
+@needs_fast_kernels
+def test_a_cascade_takes_a_precision_that_both_its_models_have(tmp_path, monkeypatch):
+    """Only its student has the native encoder's int8."""
+    monkeypatch.setattr("ordfast.quantization.native._FEWEST_INPUTS", 1)  # It is narrow.
+    stored = Path(__file__).parents[1] / "promises/stored/2"
+    members = Members.of(ModelFolder(stored / "cascade"))
+    student, teacher = members.models
+    (tmp_path / "student").mkdir()
+    write_files(tmp_path / "student", *student)
+    photos = write_folder(tmp_path / "photos", 20)
+    flags = ["--out", tmp_path / "int8", "--max-changed=1", "--no-openvino"]
+    run("quantize", tmp_path / "student", photos, *flags)
+    (tmp_path / "both").mkdir()
+    quantised = Contents.of(ModelFolder(tmp_path / "int8"))
+    write_files(tmp_path / "both", *members._replace(models=[quantised, teacher]).assembled())
+    assert graded(tmp_path / "both", precision="auto")[0].precision == default_precision()
 
 
 @needs_fast_kernels

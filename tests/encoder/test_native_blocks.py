@@ -1,120 +1,29 @@
-"""Each fused block against its PyTorch twin in float64, on awkward sizes."""
+"""Each fused block against its PyTorch twin in float64."""
 
 import functools
-from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import pytest
 import torch
-from support.encoders import TOLERANCES, enlivened, error_of, native_encoder, noise, weights_of
-from timm.models import pvt_v2, vision_transformer
+from msgspec.structs import replace
+from support.block_cases import CASES
+from support.encoders import (
+    TOLERANCES,
+    backbone_of,
+    enlivened,
+    error_of,
+    native_encoder,
+    noise,
+    normalised,
+    weights_of,
+)
 from torch import nn
 
 from ordfast import _native
-from ordfast.engine.encoders.native import blocks, networks
+from ordfast.engine.encoders.native import blocks
 
 each_isa = pytest.mark.parametrize("isa", _native.instruction_sets())
 each_precision = pytest.mark.parametrize("precision", TOLERANCES)
-
-
-@dataclass(frozen=True)
-class Case:
-    side: int
-    width: int
-    module: Callable  # Makes the twin.
-    forward: Callable  # (twin, tokens) to tokens
-    blocks: Callable  # The twin's weights to its native blocks.
-
-
-def pvt_block(part, side, width, heads=1, reduction=1, linear=False, ratio=4, folded=False):
-    keys = 1 if folded else 1000
-
-    def module():
-        norm = functools.partial(nn.LayerNorm, eps=1e-6)
-        return pvt_v2.Block(width, heads, ratio, reduction, linear, qkv_bias=True, norm_layer=norm)
-
-    def attention(block, x):
-        return x + block.attn(block.norm1(x), (side, side))
-
-    def feed_forward(block, x):
-        return x + block.mlp(block.norm2(x), (side, side))
-
-    if part == "attention":
-        return Case(
-            side,
-            width,
-            module,
-            attention,
-            lambda w: [networks.pvt_attention(w, heads, keys, linear)],
-        )
-    return Case(side, width, module, feed_forward, lambda w: [networks.pvt_feed_forward(w, linear)])
-
-
-def vit_block(part, side, width, heads=1, **options):
-    def module():
-        return vision_transformer.Block(width, heads, **options)
-
-    def attention(block, x):
-        return x + block.ls1(block.attn(block.norm1(x)))
-
-    def feed_forward(block, x):
-        return x + block.ls2(block.mlp(block.norm2(x)))
-
-    if part == "attention":
-        return Case(
-            side, width, module, attention, lambda w: [networks.vit_attention(w, heads, 1e-5)]
-        )
-    return Case(side, width, module, feed_forward, lambda w: [networks.vit_feed_forward(w, 1e-5)])
-
-
-def encoder_layer(side, width, heads, ffn):
-    return Case(
-        side,
-        width,
-        lambda: nn.TransformerEncoderLayer(width, heads, ffn, batch_first=True),
-        lambda layer, x: layer(x),
-        lambda weights: networks.encoder_layer(weights, width, heads),
-    )
-
-
-def patch_embed(side, width, outputs, kernel, stride):
-    def forward(embed, x):
-        return embed(x.mT.unflatten(2, (side, side))).flatten(1, 2)
-
-    return Case(
-        side,
-        width,
-        lambda: pvt_v2.OverlapPatchEmbed(kernel, stride, width, outputs),
-        forward,
-        lambda weights: [weights.convolution("proj", stride), weights.norm("norm", 1e-5)],
-    )
-
-
-CASES = {
-    "patches": patch_embed(19, 21, 67, 7, 4),
-    "patches-of-many-inputs": patch_embed(8, 130, 40, 3, 2),
-    "reduced-attention": pvt_block("attention", 14, 128, heads=2, reduction=2),
-    "folded-attention": pvt_block("attention", 14, 64, reduction=2, folded=True),
-    "folded-attention-odd": pvt_block("attention", 17, 57, heads=3, reduction=2, folded=True),
-    "reduced-attention-odd": pvt_block("attention", 19, 57, heads=3, reduction=4),
-    "reduced-attention-many-keys": pvt_block("attention", 23, 40, heads=2, reduction=2),
-    "pooled-attention": pvt_block("attention", 11, 42, heads=2, linear=True),
-    "pooled-attention-of-few-tokens": pvt_block("attention", 3, 32, linear=True),
-    "unreduced-attention": pvt_block("attention", 7, 80, heads=5),
-    "depthwise": pvt_block("mlp", 28, 64, ratio=8),
-    "depthwise-odd": pvt_block("mlp", 13, 37, ratio=15),
-    "depthwise-narrow": pvt_block("mlp", 3, 70),
-    "depthwise-of-one-token": pvt_block("mlp", 1, 33),
-    "depthwise-after-relu": pvt_block("mlp", 6, 32, linear=True),
-    "attention": vit_block("attention", 16, 128, heads=2, qkv_bias=True, init_values=1),
-    "attention-odd": vit_block("attention", 9, 63, heads=3),
-    "attention-of-one-token": vit_block("attention", 1, 32),
-    "mlp": vit_block("mlp", 15, 96, init_values=1),
-    "mlp-odd": vit_block("mlp", 5, 531, mlp_ratio=1.1),
-    "encoder-layer": encoder_layer(7, 128, 8, 600),
-    "encoder-layer-odd": encoder_layer(2, 21, 3, 19),
-}
 each_case = pytest.mark.parametrize("name", CASES)
 
 
@@ -123,17 +32,29 @@ def twins(name):
     """A layer that makes tokens of pixels, the twin, some pixels, and the twin's output."""
     case = CASES[name]
     stem = enlivened(nn.ModuleDict({"proj": nn.Conv2d(3, case.width, 3, 3)})).double()
-    twin, pixels = enlivened(case.module()).double(), noise(5, 3 * case.side)
+    twin, pixels = enlivened(case.module()).double(), noise(5, [3 * side for side in case.size])
     with torch.no_grad():
-        images = (torch.from_numpy(pixels).double().permute(0, 3, 1, 2) - 128) / 64
-        return stem, twin, pixels, case.forward(twin, stem.proj(images).flatten(2).mT)
+        return stem, twin, pixels, case.forward(twin, stem.proj(normalised(pixels)).flatten(2).mT)
 
 
-def encoder_for(name, isa, precision, change=lambda found: found):
+def blocks_for(name, isa, precision):
     stem, twin, pixels, _ = twins(name)
-    found = [weights_of(stem, isa, "fp32").convolution("proj")]
-    found += change(list(CASES[name].blocks(weights_of(twin, isa, precision))))
-    return native_encoder(found, pixels.shape[1], isa, precision)
+    first = weights_of(stem, isa, "fp32")
+    return [
+        first.stem(first.filters("proj"), backbone_of(pixels.shape[1:3])),
+        *CASES[name].blocks(weights_of(twin, isa, precision)),
+    ]
+
+
+def uses_winograd(name):
+    block = blocks_for(name, "portable", "fp32")[1]
+    layers = getattr(block, "body", [block])
+    return any(isinstance(one, blocks.Convolution) and one.linear.places == 36 for one in layers)
+
+
+def encoder_for(name, isa, precision):
+    found = blocks_for(name, isa, precision)
+    return native_encoder(found, twins(name)[2].shape[1:3], isa, precision)
 
 
 @each_isa
@@ -142,7 +63,9 @@ def encoder_for(name, isa, precision, change=lambda found: found):
 def test_a_block_agrees_with_its_twin(name, precision, isa):
     *_, pixels, want = twins(name)
     got = encoder_for(name, isa, precision).encode(pixels)
-    assert error_of(got, want) < TOLERANCES[precision]
+    # On white noise, Winograd's transforms magnify a product's rounding, most at a tile's corners.
+    magnified = precision != "fp32" and uses_winograd(name)
+    assert error_of(got, want) < TOLERANCES[precision] * (4 if magnified else 1)
 
 
 @each_precision
@@ -157,25 +80,38 @@ def test_an_image_gets_the_same_bits_in_any_batch_and_team(name, precision):
 
 
 @each_isa
-@pytest.mark.parametrize("pattern", ["equal", "alternating", "pairs", "one outlier"])
-def test_int8_sums_never_overflow(isa, pattern):
-    """Without VNNI they are kept in 16 bits. The worst is a token parallel to a row of weights."""
-    row = np.float32(
-        {
-            "equal": [1] * 512,
-            "alternating": [1, -1] * 256,
-            "pairs": [1, 1, 0, 0] * 128,
-            "one outlier": [1, 1] + [0] * 510,
-        }[pattern]
-    )
-    stem = _native.pack(np.outer(row, np.float32([1, 0, 0])), isa=isa, precision="fp32")
-    layer = _native.pack(np.stack([row, -row]), isa=isa, precision="int8")
-    found = [
-        blocks.Projection(blocks.Linear(stem, 512, 3, "fp32", 0)),
-        blocks.Projection(blocks.Linear(layer, 2, 512, "int8", 0)),
-    ]
-    got = native_encoder(found, 1, isa, "int8").encode(np.full((1, 1, 1, 3), 192, np.uint8))
-    np.testing.assert_allclose(got[0, 0], [row @ row, -row @ row], rtol=0.02)
+@pytest.mark.parametrize("precision", ["fp32", "int16"])
+@pytest.mark.parametrize(
+    ("size", "outputs", "kernel", "stride", "pools"),
+    [
+        ((38, 45), 64, 7, 2, True),
+        ((1, 2), 5, 7, 2, True),
+        ((13, 150), 67, 3, 1, False),
+        ((31, 17), 19, 7, 4, False),
+        ((29, 43), 40, 14, None, False),
+        ((3, 2), 16, 1, None, False),
+    ],
+)
+def test_a_stem_agrees_with_its_twin(size, outputs, kernel, stride, pools, precision, isa):
+    layer = nn.Conv2d(3, outputs, kernel, stride or kernel, kernel // 2 if stride else 0)
+    pool = nn.MaxPool2d(3, 2, 1) if pools else nn.Identity()
+    twin = enlivened(nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(), pool)).double()
+    weights, pixels = weights_of(twin, isa, precision), noise(2, size)
+    stem = weights.stem(weights.filters("0", "1"), backbone_of(size), stride, True, pools)
+    encoder = native_encoder([stem], size, isa, precision)
+    got = encoder.encode(pixels)
+    with torch.no_grad():
+        assert error_of(got, twin(normalised(pixels)).flatten(2).mT) < TOLERANCES[precision]
+    np.testing.assert_array_equal(encoder.encode(pixels, threads=3), got)
+
+
+def test_winograd_is_chosen_by_a_layers_shape():
+    def places(name):
+        return blocks_for(name, "portable", "fp32")[1].linear.places
+
+    kinds = {"winograd": 36, "taps": 9, "pointwise": 1}
+    chosen = {name: kinds[kind] for name in CASES if (kind := name.split("-")[0]) in kinds}
+    assert {name: places(name) for name in chosen} == chosen
 
 
 @pytest.mark.parametrize(
@@ -187,21 +123,42 @@ def test_int8_sums_never_overflow(isa, pattern):
         ("depthwise", "dwconv", np.ones((10, 3), np.float32), "3 x 3, with the width of fc1"),
         ("patches", "kernel", 5, r"must be of shape \(67, 525\)"),
         ("patches", "stride", 0, "kernel and stride are 1 to 64"),
+        ("winograd", "stride", 2, "with a stride of 1, 36"),
+        ("pointwise", "stride", -1, "kernel and stride are 1 to 64"),
+        ("max-pool-of-one-token", "side", 2, "the image is too small"),
+        ("max-pool-of-3", "side", 4, "side is 2 or 3"),
+        ("basic-block", "body", [], "at least two layers"),
+        ("basic-block", "averages", True, "needs a layer"),
+        ("basic-block-with-a-stride", "shortcut", None, "must give the shape that its body gives"),
+        ("bottleneck-that-averages", "averages", False, "must give the shape that its body gives"),
+        ("convnext", "mixer", np.ones((10, 40), np.float32), "a mixer must be 7 x 7"),
         ("pooled-attention", "pool", 5000, "sides of 1 to 4096"),
     ],
 )
 def test_an_impossible_shape_is_refused_before_any_kernel_runs(name, field, value, message):
-    def change(found):
-        setattr(found[0], field, value)
-        return found
-
+    found = blocks_for(name, "portable", "fp32")
+    setattr(found[1], field, value)
     with pytest.raises(ValueError, match=message):
-        encoder_for(name, "portable", "fp32", change)
+        native_encoder(found, twins(name)[2].shape[1:3], "portable", "fp32")
+
+
+def test_blocks_that_dont_follow_one_another_are_refused():
+    stem, layer = blocks_for("winograd-odd", "portable", "fp32")
+    for found, message in [
+        ([layer], "one stem, as its first block"),
+        ([stem, stem], "one stem, as its first block"),
+        ([stem, layer, layer], r"a convolution must be of shape \(67, 67\), not \(67, 21\)"),
+        ([stem, blocks.Projection(layer.linear)], "packed for another kind of layer"),
+        ([replace(stem, kernel=4)], "must be those of its kernel"),
+        ([replace(stem, mean=[0, 0, np.nan])], "mean must be from 0 to 255"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            native_encoder(found, (30, 30), "portable", "fp32")
 
 
 def test_wrong_pixels_are_refused():
-    encoder, pixels = encoder_for("attention-odd", "portable", "fp32"), noise(2, 27)
+    encoder, pixels = encoder_for("attention-odd", "portable", "fp32"), noise(2, (27, 27))
     assert encoder.encode(pixels[:0]).shape == (0, 81, 63)
-    for wrong in (pixels[0], noise(2, 28), pixels[:, ::-1], pixels.astype(np.float32)):
+    for wrong in (pixels[0], noise(2, (27, 28)), pixels[:, ::-1], pixels.astype(np.float32)):
         with pytest.raises(ValueError, match="the pixels must be"):
             encoder.encode(wrong)

@@ -86,3 +86,10 @@ def test_info_describes_the_model_and_the_machine(model, grader):
     assert (facts["model_id"], facts["grades"]) == (grader.model_id, list("01234"))
     assert facts["no_gpu_because"] == why_unavailable(0)
     assert "portable" in facts["instruction_sets"]
+
+
+def test_info_takes_the_model_as_an_option_and_sums_it_up(model, grader):
+    said = ordfast("info", "--model", model).stdout
+    assert grader.model_id in said and "Grades, lowest first: 0, 1, 2, 3, 4" in said
+    assert len(said.splitlines()) < 15 and "format_version" not in said
+    assert "name one model" in ordfast("info", model, "--model=other", status=2).stderr

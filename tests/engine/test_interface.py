@@ -20,8 +20,10 @@ from ordfast.resources import thread_budget
 PICTURES = [picture(seed) for seed in range(40)]
 
 
-@pytest.mark.parametrize("backend", ["openvino", "torch"])
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@pytest.mark.parametrize(
+    ("backend", "precision"),
+    [*itertools.product(["native", "openvino", "torch"], ["fp32", "bf16"]), ("native", "int16")],
+)
 @pytest.mark.parametrize("which", ["model", "corn_model"])
 def test_the_engine_agrees_with_pytorch(request, which, backend, precision):
     folder = request.getfixturevalue(which)

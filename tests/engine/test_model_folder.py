@@ -51,12 +51,13 @@ def test_the_files_hold_what_the_format_says(model):
 
 @pytest.mark.parametrize("name", ["model.json", *FILES])
 def test_a_damaged_or_missing_file_is_named(folder, name):
+    backend = "openvino" if name == "encoder.onnx" else "native"  # One that reads it.
     (folder / name).write_bytes((folder / name).read_bytes()[:-9])
     with pytest.raises(ordfast.ModelError, match=f"{name} is (damaged|not valid)"):
-        ordfast.load(folder, device="cpu")
+        ordfast.load(folder, backend=backend)
     (folder / name).unlink()
     with pytest.raises(ordfast.ModelError, match=f"{name} is missing"):
-        ordfast.load(folder, device="cpu")
+        ordfast.load(folder, backend=backend)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +94,7 @@ def test_a_graph_cannot_read_a_file_outside_its_folder(folder, tmp_path, monkeyp
     onnx.save(graph, "split.onnx", save_as_external_data=True, location="outside.bin")
     replace_file(folder, "encoder.onnx", (tmp_path / "split.onnx").read_bytes())
     with pytest.raises(ordfast.ModelError, match="points to another file"):
-        ordfast.load(folder, device="cpu")
+        ordfast.load(folder, backend="openvino")
 
 
 def test_export_replaces_only_a_model_and_only_when_asked(folder, tmp_path):

@@ -93,7 +93,7 @@ def test_an_exported_pvt_gets_every_rewrite_and_keeps_its_memory(tmp_path):
     pixels = np.stack([picture(seed, (64, 64)) for seed in range(3)])
     with torch.no_grad():
         want = ordfast.nn.load(folder).encoder(torch.from_numpy(pixels)).numpy()
-    with ordfast.load(folder, device="cpu") as grader:
+    with ordfast.load(folder, backend="openvino") as grader:
         assert grader.precision == fastest_float()
         got = grader.engine.encoder.encode(pixels)
     assert np.linalg.norm(got - want) < 0.02 * np.linalg.norm(want)

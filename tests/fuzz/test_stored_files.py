@@ -13,9 +13,9 @@ from support.mutations import changed, damaged, values
 from support.pictures import png
 
 import ordfast
-from ordfast.jobs import tables
-from ordfast.jobs.job import Tally
-from ordfast.jobs.output import Output
+from ordfast.archive import tables
+from ordfast.archive.job import Tally
+from ordfast.archive.output import Output
 from ordfast.model.tree import Tree
 from ordfast.rows.columns import Schema
 

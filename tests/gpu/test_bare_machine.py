@@ -20,7 +20,7 @@ def test_the_benchmarks_give_their_tables_there(tmp_path):
     python(f"""
 import sys, pytest
 sys.modules.update(dict.fromkeys({ABSENT.split()}))
-import ordfast.engine.encoders.torch, ordfast.train.exporting.export, ordfast.train.recipe
+import ordfast.engine.encoders.torch, ordfast.train.exporting, ordfast.train.recipe
 sys.exit(pytest.main({selection + options}))
 """)
     [rows] = json.loads((tmp_path / "results.json").read_text())["tables"].values()

@@ -4,7 +4,6 @@ import numpy as np
 import onnx
 import pytest
 import safetensors.numpy
-from ordfast.train.exporting.folder_writing import write_files
 from support.calibrated import run
 from support.emulated_tensorrt import use_emulator
 from support.halves import run_rounded
@@ -15,6 +14,7 @@ import ordfast
 from ordfast.engine.encoders import qdq, tensorrt_build
 from ordfast.engine.probe import TOLERANCES
 from ordfast.model.folder import INT8_TENSORRT, ModelFolder
+from ordfast.model.writing import write_files
 
 PIXELS = np.stack([picture(seed, (48, 48)) for seed in range(100, 106)])
 

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from ordfast.train.exporting.int8_tensorrt import find_peaks
 from support.builds import ROOT
 from support.halves import run_rounded
 from support.models import write_preset
@@ -22,6 +21,7 @@ from ordfast.engine.heads.cpu import CpuHead
 from ordfast.engine.heads.logits import LogitsHead
 from ordfast.engine.probe import TOLERANCES, probabilities_of
 from ordfast.model.folder import ENCODER, ModelFolder
+from ordfast.quantization.tensorrt import find_peaks
 
 # The whole encoders take minutes, so they are a choice. A model folder's path may stand for one.
 WHOLE = os.environ.get("ORDFAST_TEST_ENCODERS", "").split()

@@ -52,7 +52,6 @@ GREY_FORMS = {
         (265 - GREY).astype(U16), ModalityLUTSequence=table(10, REVERSED), **WINDOW
     ),
     "voi-table": lambda: dicom((255 - GREY).astype(U16), VOILUTSequence=table(0, REVERSED * 257)),
-    "frames": lambda: dicom(np.stack([GREY, 0 * GREY]).astype(U16), **WINDOW),
     "rle": lambda: dicom(GREY.astype(U16), syntax=uid.RLELossless, **WINDOW),
     "jpeg-ls": lambda: dicom(GREY.astype(U16), syntax=uid.JPEGLSLossless, **WINDOW),
     "jpeg2000": lambda: dicom(GREY.astype(U16), syntax=uid.JPEG2000Lossless, **WINDOW),

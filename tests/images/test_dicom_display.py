@@ -197,9 +197,9 @@ FILES = {
 @pytest.mark.parametrize("form", FILES)
 def test_a_file_is_read_whole_or_is_corrupt(form):
     data = FILES[form]()
-    assert gap(data, GREY_SCENE) < 0.5
+    assert gap(data, GREY_SCENE, frame="first") < 0.5
     ends = (data.index(b"\x02\0\x10\0UI") + 9, 420, len(data) // 2, len(data) - 40)
-    assert {code_of(data[:end]) for end in ends} == {"corrupt"}
+    assert {code_of(data[:end], frame="first") for end in ends} == {"corrupt"}
     assert code_of(data, max_pixels=96 * 96 - 1) == "too_large"
 
 

@@ -124,7 +124,6 @@ COLOUR_FORMS = {
     "gif": lambda: encoded(CLEAN, "GIF", **MORE),
     "apng": lambda: encoded(CLEAN, "PNG", **MORE),
     "animated-webp": lambda: encoded(CLEAN, "WEBP", lossless=True, **MORE),
-    "pages": lambda: tiff(np.stack([CLEAN, OTHER]), photometric="rgb"),
     "planar-tiff": lambda: tiff(np.transpose(CLEAN, (2, 0, 1)), photometric="rgb", planarconfig=2),
     "bmp": lambda: encoded(CLEAN, "BMP"),
     "ppm": lambda: encoded(CLEAN, "PPM"),
@@ -170,13 +169,16 @@ def netpbm(samples):
     ids=["png", "tiff", "netpbm", "jpeg2000"],
 )
 def test_deep_samples_are_neither_white_nor_black(write, clean, bits):
-    deep = np.rint(np.asarray(clean) / 255 * (2**bits - 1)).astype(np.uint16)
-    assert difference(seen(write(deep)), seen(clean)) < 0.5
+    white = 2**bits - 1
+    deep = np.rint(np.asarray(clean) / 255 * white).astype(np.uint16)
+    assert (
+        difference(preprocess(write(deep), Preprocessing(48, white_level=white)), seen(clean)) < 0.5
+    )
 
 
-@pytest.mark.parametrize("white", [1, 255, 65535])
-def test_float_samples(white):
-    samples = (np.asarray(GREY) / 255 * white).astype(np.float32)
+@pytest.mark.parametrize(("white", "dtype"), [(1, "f4"), (255, "f4"), (255, "u2"), (255, "i4")])
+def test_eight_bits_in_another_type_keep_their_levels(white, dtype):
+    samples = (np.asarray(GREY, float) * white / 255).astype(dtype)
     assert difference(seen(tiff(samples)), seen(GREY)) < 0.5
 
 
@@ -236,3 +238,28 @@ def test_the_limit_is_exact(kind):
 def test_two_hundred_megapixels_are_within_the_limit():
     data = encoded(Image.new("L", (16320, 12288), 90), "JPEG")
     assert (seen(data) == 90).all()
+
+
+def test_a_gif_with_a_transparent_colour_keeps_its_others():
+    image = Image.new("P", (64, 64), 1)
+    image.putpalette([0, 0, 0, 200, 30, 90, 5, 5, 5])
+    image.paste(2, (32, 0, 64, 64))
+    pixels = preprocess(encoded(image, "GIF", transparency=2), Preprocessing(size=64))
+    assert (pixels[:, :32] == (200, 30, 90)).all()
+    assert (pixels[:, 32:] == 255).all()
+
+
+def test_a_tiff_is_turned_as_its_xmp_says():
+    stream, xmp = io.BytesIO(), b'<rdf:Description tiff:Orientation="3"/>'
+    tags = [(700, "B", len(xmp), xmp)]
+    tifffile.imwrite(stream, np.asarray(CLEAN)[::-1, ::-1], extratags=tags)
+    got, want = (preprocess(image, Preprocessing()) for image in (stream.getvalue(), CLEAN))
+    np.testing.assert_array_equal(got, want)
+
+
+def test_a_volume_that_tifffile_labels_as_channels_has_frames():
+    stream = io.BytesIO()
+    tifffile.imwrite(stream, np.arange(5, dtype="u1").repeat(64).reshape(5, 8, 8), imagej=True)
+    with pytest.raises(InputError, match="5 frames"):
+        preprocess(stream.getvalue(), Preprocessing())
+    assert (preprocess(stream.getvalue(), Preprocessing(frame="middle")) == 2).all()

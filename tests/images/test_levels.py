@@ -30,12 +30,9 @@ def assert_shows(data, want, but=np.s_[0:0], **settings):
         (1, "f4", (9, 9), 1.8),
         (1, "f8", (9, 9), 1e6),
         (1, "f2", (9, 9), -0.3),
-        (1, "f4", np.s_[:20, :20], 1.1),
-        (1, "f4", np.s_[:20, :20], 5),
         (1, "f4", np.s_[:, :30], np.nan),
         (1, "f4", SCATTERED, np.inf),
         (1, "f4", np.s_[:, :30], -3.4e38),
-        (255, "f4", np.s_[:20, :20], 270),
         (4095, "f4", np.s_[:, :30], -9999),
         (1023, "u2", (9, 9), 4095),
         (4095, "u2", np.s_[:30, :30], 4096),
@@ -53,6 +50,13 @@ def test_stray_samples_leave_the_rest_as_it_was(clean, white, dtype, where, valu
     samples = scaled(clean, white, dtype)
     samples[where] = value
     assert_shows(tiff(samples), clean, but=where)
+
+
+@pytest.mark.parametrize(("white", "value"), [(1, 1.1), (255, 270)])
+def test_a_highlight_is_clipped_at_a_stored_level(white, value):
+    samples = scaled(GREY_SCENE, white, "f4")
+    samples[:20, :20] = value
+    assert_shows(tiff(samples), GREY_SCENE, but=np.s_[:20, :20], white_level=white)
 
 
 def test_hot_pixels_of_every_strength():
@@ -80,13 +84,13 @@ def test_an_image_of_missing_samples_is_refused():
 
 def test_a_small_light_in_a_dark_picture_is_no_outlier():
     want = DARK.copy()
-    want[40:47, 40:47] = 250
+    want[40:47, 40:47] = 255
     assert_shows(png_with(scaled(want, 4095)), want)
 
 
 def test_dots_on_a_plain_ground_are_no_outliers():
     want = np.zeros((96, 96), np.uint8)
-    want[SCATTERED] = RANDOM.integers(100, 256, 30)
+    want[SCATTERED] = np.linspace(100, 255, 30)
     assert_shows(png_with(scaled(want, 4095)), want)
 
 
@@ -137,8 +141,18 @@ def test_a_statement_that_the_samples_belie_is_ignored():
     assert_shows(tiff(scaled(GREY_SCENE, 16383), extratags=[(281, "H", 1, 255)]), GREY_SCENE)
 
 
-def test_without_a_stored_level_the_depth_is_guessed():
-    assert gap(png_with(scaled(DARK, 4095)), DARK * 4) < 0.5
+@pytest.mark.parametrize("top", [300, 1000, 1100, 4000, 4300, 16000, 17000, 60000])
+def test_without_a_stored_level_a_picture_fills_its_own_range(top):
+    assert gap(png_with(scaled(GREY_SCENE, top)), GREY_SCENE) < 0.5
+    assert gap(png_with(scaled(GREY_SCENE, top) + 777), GREY_SCENE) < 0.5
+
+
+@pytest.mark.parametrize(("dtype", "least", "most"), [("u2", 100, 65000), ("f4", 0.3, 9000)])
+def test_no_jump_in_brightness_as_a_picture_gets_brighter(dtype, least, most):
+    ramp = np.tile(np.linspace(0.2, 1, 96), (96, 1))
+    tops = np.geomspace(least, most, 400)
+    means = [seen(tiff((ramp * top).astype(dtype))).mean() for top in tops]
+    assert np.abs(np.diff(means)).max() < 5
 
 
 @pytest.mark.parametrize("form", [png_with, tiff, Image.fromarray, np.array])

@@ -44,7 +44,7 @@ LIMIT, LIMITS = 3, {"pil_sample_cmyk.jpg": 5}
 
 
 def seen(image):
-    return preprocess(image, Preprocessing(size=64))
+    return preprocess(image, Preprocessing(size=64, frame="first"))
 
 
 def shown(values, white):
@@ -56,9 +56,11 @@ def shown(values, white):
 
 
 def by_depth(values):
-    if values.min() < 0 or values.max() > 65535:
-        return shown(values - float(values.min()), np.ptp(values.astype(float)))
-    return shown(values, next(2**b - 1 for b in (8, 10, 12, 14, 16) if values.max() < 2**b))
+    """For samples that state none, their own range."""
+    if values.dtype.itemsize == 1 or 0 <= values.min() <= values.max() <= 255:
+        return shown(values, 255)
+    black = min(float(values.min()), max(0, float(values.max()) - 255))
+    return shown(values - black, float(values.max()) - black)
 
 
 def read_png(path):
@@ -69,6 +71,8 @@ def read_png(path):
 def read_tiff(path):
     page = tifffile.TiffFile(path).pages.first  # For its tags: libtiff reads the samples.
     values = imagecodecs.tiff_decode(path.read_bytes())
+    if 8 < page.bitspersample < 16:
+        return shown(values, 2**page.bitspersample - 1)
     if page.colormap is not None:
         return shown(page.colormap.T[values.astype(int)], 65535)
     return 255 - by_depth(values) if page.photometric == 0 else by_depth(values)
@@ -99,6 +103,8 @@ def read_dicom(path):
 
 
 def read_other(path):
+    if path.name == "monkey12.jpg":
+        return shown(imagecodecs.imread(path.read_bytes()), 4095)
     if path.suffix in (".heic", ".heif"):
         return by_depth(np.asarray(pillow_heif.open_heif(path, convert_hdr_to_8bit=False)))
     if path.suffix in (".gif", ".jp2", ".pgm") or path.name == "iss634.webp":

@@ -16,7 +16,7 @@ from support.pictures import picture
 from support.tasks import TINY, disc, write_discs
 
 import ordfast
-from ordfast.jobs.output import Output
+from ordfast.archive.output import Output
 
 SETTINGS = TINY | {"stage": 0, "width": 16, "ffn": 16, "epochs": 40}
 STEP = 156  # An epoch before the end, so that another CPU's rounding has no time to grow.

@@ -3,26 +3,31 @@
 import ast
 import graphlib
 import importlib.util
+import re
 
 import pytest
 from support.builds import ROOT
 
 # A module may import from its own layer and from those before it.
 LAYERS = [
-    "_native clock meter errors resources atomic",
-    "model",
+    "_native clock meter errors resources atomic locks text",
+    "sources.places sources.transfers sources.s3",
+    "model rows.columns calibration.guarantees",
     "images",
     "sources nn",
+    "labels",
     "engine",
     "rows",
     "explaining",
-    "grader api __init__",
-    "jobs archive report serve",
+    "grading grader multi api",
+    "archive report serve exporting benchmarking",
+    "evaluation",
+    "calibration",
+    "quantization",
+    "__init__",
     "train.__init__ train.recipe train.starting",
     "train.data",
-    "train.assessing",
     "train.learning",
-    "train.exporting",
     "train",
     "cli __main__",
 ]
@@ -73,7 +78,7 @@ def test_no_imports_run_in_a_circle():
         for module in FILES
         if module != "train.__init__"
     }
-    assert "engine.scheduler" in graph["grader"]
+    assert "engine.scheduler" in graph["grading"]
     graphlib.TopologicalSorter(graph).prepare()  # It raises for a circle.
 
 
@@ -82,10 +87,21 @@ def test_no_imports_run_in_a_circle():
     [
         ("torch", ("nn.", "train.", "engine.encoders.torch")),
         ("typer", ("cli.",)),
-        ("ray", ("jobs.ray",)),
+        ("ray", ("archive.ray",)),
     ],
 )
 def test_a_library_stays_in_its_home(library, homes):
     users = {m for m in FILES for name in imports(m) if name.partition(".")[0] == library}
     assert users
     assert [module for module in users if not module.startswith(homes)] == []
+
+
+def test_the_command_line_only_parses_and_prints():
+    lengths = {m: len(FILES[m].read_text().splitlines()) for m in FILES if m.startswith("cli.")}
+    assert len(lengths) > 10
+    assert {module: count for module, count in lengths.items() if count > 150} == {}
+
+
+def test_few_files_know_of_cascades():
+    words = re.compile("cascade|student|passed_on", re.IGNORECASE)
+    assert 0 < sum(bool(words.search(file.read_text())) for file in FILES.values()) <= 8

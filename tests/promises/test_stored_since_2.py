@@ -28,6 +28,8 @@ def test_a_model_folder_gives_every_recorded_column(recorded, name):
         rows = [row.to_dict() for row in grader.predict(["images/test", "odd"])]
     assert {row["unfamiliar"] for row in rows} == {True, False}
     for row, want in zip(rows, recorded["whole_rows"][name]["rows"], strict=True):
+        if "flagged" in want:  # A corrected result: what is unfamiliar is never cleared.
+            want["flagged"] = want["flagged"] or want["unfamiliar"]
         assert {column: row[column] for column in want} == pytest.approx(want, abs=1e-3)
 
 

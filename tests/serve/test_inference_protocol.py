@@ -38,13 +38,26 @@ def test_health_and_metadata(remote, twin):
         remote.infer("other", images(FILES))
 
 
+def test_the_configuration_is_in_tritons_form(remote, twin):
+    config = remote.get_model_config(MODEL)
+    assert config == remote.get_model_config(MODEL, "1")
+    assert (config["name"], config["max_batch_size"]) == (MODEL, 0)
+    assert config["input"] == [{"name": "image", "data_type": "TYPE_STRING", "dims": [-1]}]
+    types = {output["name"]: output["data_type"] for output in config["output"]}
+    assert list(types) == list(twin.predict(png())[0].to_dict())
+    found = [types[name] for name in ("grade", "grade_index", "score", "flagged")]
+    assert found == ["TYPE_STRING", "TYPE_INT64", "TYPE_FP64", "TYPE_BOOL"]
+    with pytest.raises(InferenceServerException, match="the only model here"):
+        remote.get_model_config("other")
+
+
 @pytest.mark.parametrize("binary", [True, False])
 def test_the_outputs_are_the_rows_columns(remote, twin, binary):
     rows = [row.to_dict() for row in twin.predict(FILES, on_error="record")]
     outputs = None if binary else [triton.InferRequestedOutput(name, False) for name in rows[0]]
     result = remote.infer(MODEL, images(FILES, binary), outputs=outputs, request_id="7")
     assert result.get_response()["id"] == "7"
-    missing = {"BYTES": "", "INT64": -1, "FP64": np.nan, "BOOL": False}
+    missing = {"BYTES": "", "INT64": -1, "FP64": np.nan, "BOOL": True}
     for name in rows[0]:
         output = result.get_output(name)
         want = [missing[output["datatype"]] if r[name] is None else r[name] for r in rows]

@@ -24,7 +24,9 @@ def row_of(twin, data, name):
 @pytest.mark.parametrize("kind", [None, "image/png", "application/x-www-form-urlencoded"])
 def test_the_body_is_an_image_whatever_its_stated_type(client, twin, kind):
     reply = client.post("/grade", content=png(), headers={"content-type": kind} if kind else {})
-    assert reply.json() == {"model_id": twin.model_id, "rows": [row_of(twin, png(), "0")]}
+    screening = {"at_least": "2", "threshold": twin.row_maker.screening.threshold}
+    made_by = {"model_id": twin.model_id, "screening": screening}
+    assert reply.json() == made_by | {"rows": [row_of(twin, png(), "0")]}
     assert list(reply.json()["rows"][0]) == list(twin.predict(png())[0].to_dict())
 
 
@@ -157,7 +159,7 @@ CHECKS = [
 
 def test_generated_requests_get_answers_that_the_spec_describes(api):
     operations = [found.ok() for found in api.get_all_operations()]
-    assert len(operations) == 13
+    assert len(operations) == 15
 
     @given(data=st.data())
     @settings(max_examples=15, suppress_health_check=list(HealthCheck))

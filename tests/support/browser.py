@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import tempfile
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 
@@ -33,3 +34,25 @@ class Shown(HTMLParser):
 
     def handle_data(self, text):
         self.texts.append(text)
+
+
+def assert_usable(page):
+    """On a phone and in the dark: nothing is off the screen, and axe-core finds nothing serious."""
+    for width, scheme in ((390, "dark"), (1200, "light")):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.emulate_media(color_scheme=scheme)
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        axe = Path(os.environ.get("NODE_PATH", ""), "axe-core/axe.min.js")
+        if not axe.exists():
+            pytest.skip("NODE_PATH has no axe-core")
+        page.evaluate(axe.read_text())
+        found = page.evaluate("axe.run({ preload: false })")["violations"]
+        serious = [v for v in found if v["impact"] in ("serious", "critical")]
+        assert [(v["id"], v["nodes"][0]["html"][:200]) for v in serious] == []
+
+
+def saved_by(page, button):
+    with page.expect_download() as download:
+        page.get_by_role("button", name=button).click()
+    download.value.save_as(download.value.suggested_filename)
+    return Path(download.value.suggested_filename)

@@ -11,12 +11,11 @@ from ordfast.engine.heads.records import native_weights, read_records
 from ordfast.model.spec import DecoderSpec
 from ordfast.model.tree import Tree
 from ordfast.nn import MaskedDecisionDecoder
-from ordfast.nn.decision import step_probabilities
 
 from .models import spread_decisions
 
 # The most that a probability may differ, for the decoder alone.
-TOLERANCES = {"fp32": 1e-4, "fp16": 0.005, "bf16": 0.04}
+TOLERANCES = {"fp32": 1e-4, "int16": 0.002, "fp16": 0.005, "bf16": 0.04}
 
 CHAIN = [0, [1, [2, [3, [4, [5, [6, [7, 8]]]]]]]]
 
@@ -73,7 +72,7 @@ class Reference:
             self.decoded, self.greedy_grade = head.all_nodes(memory), head.greedy(memory)
 
     def weights(self, native=_native):
-        return native_weights(self.tensors, self.tree, self.case.size, 0.3, 1.3, native)
+        return native_weights(self.tensors, self.tree, self.case.size, 1.3, native)
 
     def check(self, records, greedy, precision):
         """Returns the largest difference in a probability."""
@@ -89,15 +88,15 @@ class Reference:
             assert np.isnan(records[:, 2 : 2 + self.tree.grades]).all()
         else:
             errors.append(np.abs(got.probabilities - want.probabilities.numpy()))
-        inside = (self.head.left | self.head.right)[self.head.splits]
-        masked = step_probabilities(want.logits, inside, 0.3).numpy()
-        steps = records[:, -got.logits[0].size :].reshape(got.logits.shape)  # Masked sigmoids.
+        steps, wanted = torch.tensor(got.logits).sigmoid().numpy(), want.logits.sigmoid().numpy()
+        inside = (self.head.left | self.head.right)[self.head.splits].numpy()
+        mask = np.where(inside, 1, 0.3)
         for image, grade in enumerate(got.walk):
             path = [
                 self.tree.splits.index(n) for n in self.tree.path(grade) if n in self.tree.splits
             ]
             assert got.path[image].tolist() == path + [-1] * (self.tree.depth - len(path))
-            errors.append(np.abs(steps[image, : len(path)] - masked[image, path]))
+            errors.append(mask[path] * np.abs(steps[image, : len(path)] - wanted[image, path]))
             if grade != want.grade[image]:
                 assert self._distance_from_a_tie(image, grade, path) <= tolerance
         worst = np.max([error.max() for error in errors])

@@ -5,10 +5,10 @@ import torch
 
 from ordfast import _native
 from ordfast.engine.encoders.native.scales import Smoothing, pack_int8
-from ordfast.engine.encoders.native.weights import Weights, pack
+from ordfast.engine.encoders.native.weights import Backbone, Weights, pack
 
 # The most that an output may differ from float64's, as a share of the root mean square of either.
-TOLERANCES = {"fp32": 2e-5, "bf16": 0.02, "int8": 0.06}
+TOLERANCES = {"fp32": 2e-5, "int16": 0.002, "bf16": 0.02, "int8": 0.06}
 
 
 def enlivened(module):
@@ -20,6 +20,11 @@ def enlivened(module):
                 parameter.normal_(1 if name.endswith(("weight", "gamma")) else 0, 0.2)
             else:
                 parameter.normal_(0, parameter[0].numel() ** -0.5)
+        for name, buffer in module.named_buffers():
+            if name.endswith("running_mean"):
+                buffer.normal_(0, 0.2)
+            elif name.endswith("running_var"):
+                buffer.uniform_(0.5, 1.5)
     return module.eval()
 
 
@@ -27,23 +32,31 @@ def weights_of(module, isa, precision):
     """In int8, with centres and spreads that are wrong, which must only cost precision."""
 
     def pack_layer(layer):
-        if precision != "int8":
+        if precision != "int8" or layer.stem:
             return pack(layer, isa, precision)
         chance = np.random.default_rng(0)
-        centre, spread = chance.uniform([[-0.3], [0.7]], [[0.3], [1.4]], (2, layer.weight.shape[1]))
+        centre, spread = chance.uniform([[-0.3], [0.7]], [[0.3], [1.4]], (2, layer.weight.shape[2]))
         return pack_int8(layer, Smoothing(np.float32(centre), np.float32(spread)), isa)
 
     return Weights({k: v.float().numpy() for k, v in module.state_dict().items()}, pack_layer)
 
 
-def native_encoder(blocks, size, isa, precision, mean=(128,) * 3, deviation=(64,) * 3):
-    return _native.CpuEncoder(
-        list(blocks), size=size, mean=mean, deviation=deviation, isa=isa, bf16=precision == "bf16"
-    )
+def backbone_of(size, name="", stage=None):
+    """It makes a pixel (pixel - 128) / 64, as `normalised` does."""
+    return Backbone(name, size, stage, (128 / 255,) * 3, (64 / 255,) * 3)
+
+
+def normalised(pixels):
+    return (torch.from_numpy(pixels).double().permute(0, 3, 1, 2) - 128) / 64
+
+
+def native_encoder(blocks, size, isa, precision):
+    attention = "fp32" if precision == "int8" else precision
+    return _native.CpuEncoder(list(blocks), size=size, isa=isa, attention=attention)
 
 
 def noise(count, size):
-    return np.random.default_rng(0).integers(0, 256, (count, size, size, 3), np.uint8)
+    return np.random.default_rng(0).integers(0, 256, (count, *size, 3), np.uint8)
 
 
 def error_of(got, want):

@@ -12,7 +12,7 @@ from ordfast.engine.prediction import Prediction
 
 
 def grader_on(make_engine, model, **loading):
-    with patch("ordfast.grader.choose", make_engine):
+    with patch("ordfast.grader.engine_for", make_engine):
         return ordfast.Grader(model, **loading)
 
 
@@ -23,7 +23,7 @@ class StandInGpu(Engine):
     """
 
     accelerator_slots, device = 2, "cuda:0"
-    name, precision, most_threads = "stand-in", "fp16", 1
+    name, precision, lone_threads = "stand-in", "fp16", 1
 
     def __init__(self, request, seconds=0.008):
         super().__init__(self, None, 32, "a stand-in")

@@ -5,7 +5,8 @@ import io
 from pathlib import Path
 
 import pyarrow.parquet
-from ordfast.train.data.labels import read_labels
+
+from ordfast.labels import read_labels
 
 from .tasks import disc
 

@@ -20,7 +20,7 @@ def spread_decisions(head, memory, gain=2.0):
             step_head.weight[grades] *= scale[:, None]
 
 
-def small_model(grades=("0", "1", "2", "3", "4"), head="ord2seq", backbone="test_resnet"):
+def small_model(grades="01234", head="ord2seq", backbone="test_resnet", stage=None):
     import torch
 
     from ordfast.model.spec import DecoderSpec, Preprocessing
@@ -31,6 +31,7 @@ def small_model(grades=("0", "1", "2", "3", "4"), head="ord2seq", backbone="test
         grades,
         backbone,
         head=head,
+        stage=stage,
         preprocessing=Preprocessing(size=48),
         decoder=DecoderSpec(2, 32, 4, 48),
         encoder_layers=1,

@@ -3,7 +3,9 @@
 import re
 import socket
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
 
@@ -16,6 +18,29 @@ def serving(server):
     finally:
         server.shutdown()
         server.server_close()
+
+
+def prefix_proxy(prefix, address):
+    """Passes requests under `prefix` on without it, and with the server's own `Host`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def pass_on(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if not f"{self.path}/".startswith(f"{prefix}/"):
+                return self.send_error(404)
+            headers = {name: value for name, value in self.headers.items() if name != "Host"}
+            with closing(HTTPConnection(*address, timeout=60)) as server:
+                server.request(self.command, self.path.removeprefix(prefix) or "/", body, headers)
+                answer = server.getresponse()
+                self.send_response_only(answer.status)
+                for header in answer.getheaders():
+                    self.send_header(*header)
+                self.end_headers()
+                self.wfile.write(answer.read())
+
+        do_GET = do_POST = pass_on
+
+    return ThreadingHTTPServer(("127.0.0.1", 0), Handler)
 
 
 class Relay(ThreadingTCPServer):

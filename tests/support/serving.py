@@ -14,13 +14,13 @@ from .commands import ORDFAST
 
 
 @contextmanager
-def served(*flags, token=""):
+def served(*flags, token="", port=0):
     """Its `url`, `address`, `process`, `log`, and the `scratch` folder that it has for a /tmp."""
     with tempfile.TemporaryDirectory() as folder:
         log, scratch = Path(folder, "log"), Path(folder, "scratch")
         scratch.mkdir()
         environment = os.environ | {"ORDFAST_TOKEN": token, "TMPDIR": str(scratch)}
-        command = [*ORDFAST, "serve", "--port=0", "--device=cpu", *map(str, flags)]
+        command = [*ORDFAST, "serve", f"--port={port}", "--device=cpu", *map(str, flags)]
         with log.open("w") as stream:
             process = subprocess.Popen(command, stdout=stream, stderr=stream, env=environment)
         try:

@@ -8,9 +8,6 @@ from pathlib import Path
 import msgspec
 import numpy as np
 import pytest
-from ordfast.train.assessing.passing_on import upper_bound
-from ordfast.train.exporting.cascading import parted
-from ordfast.train.exporting.folder_writing import write_files
 from PIL import Image
 from support.calibrated import foreign_pictures, run
 from support.commands import rows_of
@@ -18,9 +15,11 @@ from support.pictures import picture, write_folder
 from support.tasks import TINY_FLAGS, accuracy
 
 import ordfast
-from ordfast.engine.cascade import shrunk
+from ordfast.engine.members import MOST_TILT, TiltTest
+from ordfast.images.resize import shrunk
 from ordfast.model.folder import ModelFolder
-from ordfast.rows.doubt import MOST_TILT, Doubt
+from ordfast.model.members import Members
+from ordfast.model.writing import Contents, write_files
 
 NEW = [picture(seed) for seed in range(5000, 5400)]
 STUDENT = [*TINY_FLAGS, "--set=stage=1", "--set=jitter=0", "--set=flip=false", "--epochs=5"]
@@ -36,7 +35,9 @@ def grades(model, precision="fp32"):
 
 
 def members(cascade):
-    for name, contents in zip(("teacher", "student"), parted(ModelFolder(cascade)), strict=True):
+    for name, contents in zip(
+        ("student", "teacher"), Members.of(ModelFolder(cascade)).models, strict=True
+    ):
         Path(name).mkdir()
         write_files(Path(name), *contents)
     return "teacher", "student"
@@ -60,11 +61,63 @@ def cascade(distilled):
 def test_a_cascade_keeps_its_limit_on_new_images_and_passes_on_only_some(distilled, calibrated):
     cascade, said = distilled
     stored = ModelFolder(cascade).spec.cascade
-    assert upper_bound(stored.changed, stored.images) <= 0.1
+    assert stored.changed < stored.promised <= 0.1
     assert 0.02 < stored.passed_on < 0.9
     assert f"passes {stored.passed_on:.1%} on to the teacher" in said
     assert 0 < np.mean(grades(cascade) != grades(calibrated)) <= 0.1
     assert np.mean(grades(members(cascade)[1]) != grades(calibrated)) > 0.1
+
+
+def test_a_cascade_keeps_its_teachers_threshold_and_referrals(cascade, calibrated):
+    ours, theirs = (ModelFolder(m).spec.calibration.operating_point for m in (cascade, calibrated))
+    assert (ours.threshold, ours.sensitivity, ours.promised) == (theirs.threshold, 0.9, None)
+    flags = [[row.flagged for row in ordfast.predict(NEW, m)] for m in (cascade, calibrated)]
+    assert np.not_equal(*flags).mean() <= 0.1
+
+
+def test_a_cascade_never_clears_in_silence_what_its_teacher_finds_unfamiliar(calibrated):
+    def archive(first):
+        noise = np.random.default_rng(first).integers(0, 256, (90, 48, 48, 3), np.uint8)
+        return [*(np.asarray(picture(seed)) for seed in range(first, first + 210)), *noise]
+
+    Path("photos").mkdir()
+    for number, pixels in enumerate(archive(0)):
+        Image.fromarray(pixels).save(f"photos/{number}.png")
+    flags = ["--max-changed=0.1", *STUDENT, "--epochs=1", "--set=validation_share=0.6"]
+    run("distil", calibrated, "photos", "--out=m", *flags)
+    flagged = [
+        [row.flagged for row in ordfast.predict(archive(7000), m)] for m in ("m", calibrated)
+    ]
+    assert np.not_equal(*flagged).mean() <= ModelFolder("m").spec.cascade.promised
+
+
+def test_a_student_has_no_threshold_until_it_meets_labels(calibrated):
+    flags = [*STUDENT, "--epochs=1"]
+    said = run("distil", calibrated, write_folder(Path("photos"), 60), "--out=m", *flags).stderr
+    assert "the student has no threshold" in said
+    assert ModelFolder("m").spec.calibration.operating_point is None
+    assert ordfast.predict(NEW[0], "m")[0].flagged is None
+
+
+def test_a_cascades_rows_have_each_members_own_offsets(cascade):
+    models = Members.of(ModelFolder(cascade))
+    for number, offsets in enumerate([(0.5, 0, -1, 0, 0.2), (-0.3, 1, 0, 0, -1)]):
+        spec, files = models.models[number]
+        calibration = msgspec.structs.replace(spec.calibration, offsets=offsets)
+        models.models[number] = Contents(
+            msgspec.structs.replace(spec, calibration=calibration), files
+        )
+    Path("shifted").mkdir()
+    write_files(Path("shifted"), *models.assembled())
+    teacher, student = members("shifted")
+    with loaded("shifted") as both, loaded(teacher) as large, loaded(student) as small:
+        pixels = np.stack([both.preprocess(image) for image in NEW[:60]])
+        got, *wanted = (
+            np.array([row.probabilities for row in grader.predict(seen, preprocessed=True)])
+            for grader, seen in ((both, pixels), (large, pixels), (small, shrunk(pixels, (32, 32))))
+        )
+    of_teacher, of_student = np.abs(got - wanted).max(2) < 1e-5
+    assert (of_teacher != of_student).all() and 0 < of_teacher.sum() < 60
 
 
 def test_an_archives_strays_do_not_become_familiar(distilled):
@@ -78,9 +131,9 @@ def test_each_row_is_the_students_or_the_teachers_whatever_its_neighbours(cascad
     with loaded(cascade) as both, loaded(calibrated) as large, loaded(members(cascade)[1]) as small:
         pixels = np.stack([both.preprocess(image) for image in NEW[:60]])
         rows, teachers = both.predict(NEW[:60]), large.predict(NEW[:60])
-        students = small.predict(shrunk(pixels, 32), preprocessed=True)
+        students = small.predict(shrunk(pixels, (32, 32)), preprocessed=True)
         shares = np.array([row.probabilities for row in students])
-        unsure = Doubt(both.spec, small.spec).unsure(shares, both.spec.cascade.tilt)
+        unsure = TiltTest(both.spec, small.spec, True).unsure(shares, both.spec.cascade.tilt)
         assert 0 < unsure.sum() < 60
         for index, row in enumerate(rows):
             want = (teachers if unsure[index] else students)[index]
@@ -88,7 +141,9 @@ def test_each_row_is_the_students_or_the_teachers_whatever_its_neighbours(cascad
             assert row.unfamiliar == students[index].unfamiliar
             assert both.predict(NEW[index], greedy=True)[0].grade == row.grade
         np.testing.assert_allclose(
-            both.embed(NEW[:60]), small.embed(shrunk(pixels, 32), preprocessed=True), atol=1e-5
+            both.embed(NEW[:60]),
+            small.embed(shrunk(pixels, (32, 32)), preprocessed=True),
+            atol=1e-5,
         )
         for index in (unsure.argmax(), unsure.argmin()):
             explanation = both.explain(NEW[index])
@@ -122,14 +177,14 @@ def test_quantising_gives_both_models_int8(cascade, labelled):
     run("calibrate", "int8", labelled, "--out=again")
     for model in ("int8", "again"):
         folder = ModelFolder(model)
-        assert folder.int8_backends == folder.student.int8_backends == ["openvino"]
+        assert folder.int8_on_cpus and folder.student.int8_on_cpus
         assert folder.spec.calibration.familiar_limit_int8
         assert folder.spec.scores["int8"]["changed"] <= 0.2
         assert np.mean(grades(model, "int8") != grades(model)) <= 0.2
     assert (grades("int8") == grades(cascade)).all()
 
 
-@pytest.mark.parametrize("file", ["student.model.json", "student.encoder.onnx"])
+@pytest.mark.parametrize("file", ["student.model.json", "student.weights.safetensors"])
 def test_a_students_files_are_checked_too(cascade, file):
     shutil.copytree(cascade, "copy")
     with Path("copy", file).open("ab") as stream:
@@ -191,6 +246,8 @@ def test_doubt_grows_with_the_tilt_from_none_to_all(calibrated, rule):
         spec, calibration=msgspec.structs.replace(spec.calibration, rule=rule, cuts=None)
     )
     shares = np.vstack([np.random.default_rng(0).dirichlet([0.3] * 5, 300), np.eye(5)])
-    unsure = np.array([Doubt(spec, spec).unsure(shares, t) for t in (0, 0.1, 1, 3, MOST_TILT)])
+    unsure = np.array(
+        [TiltTest(spec, spec, True).unsure(shares, t) for t in (0, 0.1, 1, 3, MOST_TILT)]
+    )
     assert not unsure[0].any() and unsure[-1].all()
     assert (unsure[1:] >= unsure[:-1]).all() and len(set(unsure.sum(1))) == 5

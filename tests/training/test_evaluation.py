@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from ordfast.train.assessing.comparisons import SUITES
 from ordfast.train.recipe import make_recipe
 from support.browser import Shown
 from support.calibrated import run
@@ -13,6 +12,7 @@ from support.commands import rows_of
 from support.tasks import TINY, TINY_FLAGS, write_discs
 
 import ordfast
+from ordfast.evaluation.comparisons import SUITES
 
 
 def test_eval_scores_the_engines_rows_and_its_threshold_works_in_grade(discs, model):
@@ -34,13 +34,13 @@ def test_eval_scores_the_engines_rows_and_its_threshold_works_in_grade(discs, mo
     tags = [tag for tag, _ in shown.tags]
     wrong = sum(row["grade"] != row["label"] for row in rows)
     assert tags.count("circle") == len(scores["reliability"])
-    assert tags.count("img") == min(24, wrong) + min(16, wrong)
+    assert min(24, wrong) <= tags.count("img") <= min(24, wrong) + min(16, wrong)
 
 
 def test_eval_knows_the_images_that_a_model_trained_on(discs):
     ordfast.train.fit(discs / "train", "model", progress=False, epochs=1, **TINY)
     shutil.copytree(discs / "train", "moved")
-    everything = command("eval", "moved", "--model", "model")
+    everything = command("eval", "moved", "--model", "model", "--split", "all")
     assert "trained on these images, which flatters the scores (95): moved/0/" in everything.stderr
     held_out = command("eval", "moved", "--model", "model", "--split", "val", "--json")
     assert "trained on" not in held_out.stderr

@@ -5,10 +5,10 @@ from collections import Counter
 from types import SimpleNamespace
 
 import pytest
-from ordfast.train.data.labels.splits import with_validation
 from support.labels import read, touch
 
 from ordfast import InputError
+from ordfast.labels.splits import with_validation
 
 
 def labelled(labels, **options):
@@ -23,7 +23,7 @@ def grades(dataset):
 
 def model_of(dataset):
     training = json.loads(json.dumps({"labels": dataset.record()}))
-    return SimpleNamespace(grades=dataset.grades, training=training)
+    return SimpleNamespace(grades=dataset.grades, training=training, calibration=None)
 
 
 @pytest.mark.parametrize(

@@ -8,14 +8,14 @@ from pathlib import Path
 import pydicom
 import pytest
 import torch
-from ordfast.train.data.labels import read_labels
-from ordfast.train.data.labels.choosing import choose_examples
-from ordfast.train.data.labels.leaks import leaks
-from ordfast.train.data.labels.recorded import write_splits
-from ordfast.train.data.labels.splits import folds, with_validation
 from support.labels import read, table, touch
 
 from ordfast import InputError
+from ordfast.labels import read_labels
+from ordfast.labels.choosing import images_to_score
+from ordfast.labels.recorded import write_splits
+from ordfast.labels.splits import folds, with_validation
+from ordfast.model.folder import DEFAULT_MODEL, ModelFolder, locate
 
 
 def sides(dataset, of):
@@ -198,8 +198,10 @@ def test_files_for_splits_stand_in_for_one_of_everything_and_may_repeat_names():
 def trained_on(data):
     drawn = with_validation(read_labels(data), 0.3, 5)
     training = {"recipe": {"validation_share": 0.3, "seed": 5}, "labels": drawn.record()}
-    touch("model/model.json", "model.run/lock")
-    Path("model/model.json").write_text(json.dumps({"training": training}))
+    touch("model.run/lock")
+    spec = json.loads((locate(DEFAULT_MODEL) / "model.json").read_text())
+    Path("model").mkdir()
+    Path("model/model.json").write_text(json.dumps(spec | {"training": training}))
     write_splits(drawn, Path("model.run"))
     return drawn
 
@@ -219,20 +221,22 @@ def test_eval_finds_the_split_that_training_drew(keeps_run, split):
     drawn, warnings = trained_on("data"), []
     if not keeps_run:
         shutil.rmtree("model.run")
-    _, chosen = choose_examples(read_labels("data"), split, Path("model"), warnings.append)
-    assert chosen.examples == drawn.split(split) != []
-    assert len(warnings) == (split == "train")
+    _, chosen, _ = images_to_score(
+        read_labels("data"), split, [ModelFolder("model")], warnings.append
+    )
+    assert [e.path for e in chosen.examples] == [e.path for e in drawn.split(split)] != []
+    assert len(warnings) == (split != "test")
 
 
 def test_a_split_is_never_drawn_again_from_other_data():
     touch(*(f"data/{n % 2}/{n}.png" for n in range(20)))
     trained_on("data").split("val")[0].path.unlink()
     warnings = []
-    choose_examples(read_labels("data"), "val", Path("model"), warnings.append)
-    assert warnings == ["only 5 of the model's 6 validation images are in this data"]
+    images_to_score(read_labels("data"), "val", [ModelFolder("model")], warnings.append)
+    assert warnings[0] == "only 5 of the model's 6 validation images are here"
     shutil.rmtree("model.run")
     with pytest.raises(InputError, match=r"no split val.*splits\.jsonl"):
-        choose_examples(read_labels("data"), "val", Path("model"), warnings.append)
+        images_to_score(read_labels("data"), "val", [ModelFolder("model")], warnings.append)
 
 
 def under_both_rules():
@@ -244,25 +248,20 @@ def under_both_rules():
         shutil.copy(f"data/{n % 4 - 1}/p{n // 2}/{n}.png", f"data/{n % 4 - 1}/copy{n}.png")
 
 
-def test_version_1_draws_what_the_first_release_drew():
-    under_both_rules()
-    old, new = (read_labels("data", version=version) for version in (1, 2))
-    assert with_validation(old, 0.3, 0).fingerprint()[:16] == "983ea21742bd760b"
-    assert folds(old, 3, 0)[1].fingerprint(test=True)[:16] == "4748416b43c9f6e4"
-    assert leaks(with_validation(old, 0.3, 0)) != []
-    assert (old.grades, new.grades) == (("-1", "0", "1", "2"), ("0", "1", "2"))
-
-
-def test_a_run_keeps_the_rules_that_it_began_under():
-    from ordfast.train.learning.run import Run, labels_version
-    from ordfast.train.recipe import make_recipe
+def test_a_run_of_the_first_release_resumes_on_the_splits_that_it_lists():
+    from ordfast.train.learning.run import Run
+    from ordfast.train.planning import Planner
 
     under_both_rules()
-    assert labels_version(Path("out")) == 2
-    run = Run(Path("out/fold-0"))
-    run.folder.mkdir(parents=True)
+    began = with_validation(read_labels("data", grades=["-1", "0", "1", "2"]), 0.5, 7)
+    run = Run(Path("out"))
+    write_splits(began, run.folder)
     torch.save({"format_version": 1}, run.checkpoint)
-    assert labels_version(Path("out")) == labels_version(Path("out/fold-0")) == 1
-    for version in (1, 2):
-        run.save({}, make_recipe({}), read_labels("data", version=version))
-        assert labels_version(Path("out/fold-0")) == version
+    shutil.move("data", "moved")
+    resumed = Planner("moved", {}, Path("out"), resume=True).one({})
+    assert resumed.dataset.fingerprint() == began.fingerprint()
+    assert (resumed.recipe.loss, resumed.recipe.srgb) == ("own", False)
+
+    torch.save({"format_version": 2, "labels_version": 2}, run.checkpoint)
+    resumed = Planner("moved", {}, Path("out"), resume=True).one({})
+    assert (resumed.dataset.grades, resumed.recipe.srgb) == (("0", "1", "2"), True)

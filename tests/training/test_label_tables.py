@@ -4,13 +4,15 @@ import json
 import random
 from pathlib import Path
 
+import msgspec
 import openpyxl
 import pandas
 import pytest
-from ordfast.train.data.labels import matching, read_labels
 from support.labels import pairs, read, table, touch
 
 from ordfast import InputError
+from ordfast.labels import matching, read_labels
+from ordfast.model.folder import ModelFolder
 
 NUMBERS = random.Random(0).sample(range(1, 31), 30)
 WANT = {f"{n}.jpg": str(n % 3) for n in NUMBERS}
@@ -294,3 +296,62 @@ def test_matching_repeated_names_takes_work_in_proportion_to_the_rows(monkeypatc
         assert all(int(e.path.parent.name[1:]) % 3 == int(e.grade) for e in dataset.examples)
         work.append(len(hashed) / len(dataset.examples))
     assert work[1] < 1.2 * work[0]
+
+
+CVAT = '<?xml version="1.0"?>\n<annotations>\n<image name="1.png"><tag label="2"/></image>\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "encoding"),
+    [
+        ("annotations.xml", CVAT, "utf-8"),
+        ("annotations.txt", CVAT, "utf-16"),
+        ("export", CVAT.partition("\n")[2], "utf-8-sig"),
+        ("labels.csv", "\n<!DOCTYPE html>\n<html><body>Sign in, please", "utf-8"),
+        ("labels.xlsx", "<table><tr><td>1.png</td><td>2</td></tr></table>", "utf-8"),
+    ],
+)
+def test_markup_is_refused_with_the_exports_that_are_read(numbered, name, text, encoding):
+    Path(name).write_text(text, encoding)
+    with pytest.raises(InputError, match=r"doesn't read XML or HTML.*ImageNet.*Label Studio"):
+        read_labels("images", name)
+
+
+def test_a_header_in_angle_brackets_is_no_markup():
+    touch("images/a.png", "images/b.png")
+    assert pairs(read("<image>,<label>\na.png,0\nb.png,1\n")) == [("a.png", "0"), ("b.png", "1")]
+
+
+@pytest.mark.parametrize("grades", [None, ["0", "1"]])
+@pytest.mark.parametrize(
+    ("beside", "named"),
+    [
+        (["dataset.csv", "folds.csv"], r"dataset\.csv, .*folds\.csv"),
+        (["dataset.txt"], r"dataset\.txt"),
+        (["annotations.xml"], r"annotations\.xml.*doesn't read XML.*ImageNet"),
+        ([], ""),
+    ],
+)
+def test_one_folder_of_images_names_the_flags_and_the_files_beside_it(beside, named, grades):
+    touch("set/leaf/1.png", "set/leaf/2.png", *(f"set/{name}" for name in beside))
+    with pytest.raises(InputError, match=f"folder leaf.*--labels FILE.*--label-column.*{named}"):
+        read_labels("set", grades=grades)
+
+
+def test_the_only_table_beside_one_folder_of_images_is_read():
+    touch(*(f"set/leaf/{n}.jpg" for n in range(1, 13)))
+    rows = ([n, n % 2, n % 3] for n in range(1, 13))
+    table("set/dataset.csv", [["id", "rust", "severity"], *rows])
+    assert read_labels("set").grades == ("0", "1", "2")
+
+
+@pytest.mark.parametrize("column", ["quality", "3"])
+def test_a_model_remembers_its_column_of_labels(model, column):
+    touch("images/a.png", "images/b.png")
+    both = "image,level,quality\na.png,0,1\nb.png,1,0\n"
+    record = read(both, columns={"label": column}).record()
+    spec = msgspec.structs.replace(ModelFolder(model).spec, training={"labels": record})
+    quality, level = [("a.png", "1"), ("b.png", "0")], [("a.png", "0"), ("b.png", "1")]
+    assert pairs(read(both, model=spec)) == quality
+    assert pairs(read(both, model=spec, columns={"label": "level"})) == level
+    assert pairs(read("image,level\na.png,0\nb.png,1\n", model=spec)) == level

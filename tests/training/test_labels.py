@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pandas
 import pytest
-from ordfast.train.assessing.protocols import PROTOCOLS
-from ordfast.train.data.labels import read_labels
-from ordfast.train.data.labels.leaks import leaks
-from ordfast.train.data.labels.splits import folds, with_validation
 from support.labels import pairs, read, touch
 
 from ordfast import InputError
+from ordfast.evaluation.protocols import PROTOCOLS
+from ordfast.labels import read_labels
+from ordfast.labels.leaks import leaks
+from ordfast.labels.splits import folds, with_validation
 
 
 @pytest.mark.parametrize(

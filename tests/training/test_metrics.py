@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
-from ordfast.train.assessing.metrics import Outcomes, intervals, minority_grades
-from ordfast.train.assessing.screening import Ranking, Screen, threshold_for
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
+
+from ordfast.calibration.guarantees import share_interval
+from ordfast.evaluation.intervals import Bootstrap
+from ordfast.evaluation.metrics import Outcomes, minority_grades, ratios
+from ordfast.evaluation.screening import Ranking, screening_shares, threshold_at
 
 RNG, SCALE = np.random.default_rng(0), list(range(6))
 TRUTH = RNG.choice([0, 1, 3, 4, 5], 500)  # No image is of grade 2.
@@ -39,19 +42,23 @@ def test_intervals_resample_subjects_and_not_images():
     share = OUTCOMES.scores()["accuracy"]
     reach = 1.96 * (share * (1 - share) / 500) ** 0.5
     repeated = Outcomes(*(np.repeat(values, 4, 0) for values in (TRUTH, PREDICTED, SHARES)))
-    ends = intervals(repeated.figures, [str(n // 4) for n in range(2000)])
-    assert ends["accuracy"] == pytest.approx([share - reach, share + reach], abs=0.006)
-    assert ends["recall"][2] is None
+    owners = np.arange(2000) // 4
+    ends = share_interval(repeated.truth == repeated.predicted, owners)
+    assert ends == pytest.approx([share - reach, share + reach], abs=0.006)
+    errors = abs(TRUTH - PREDICTED)
+    error, reach = errors.mean(), 1.96 * errors.std() / 500**0.5
+    ends = Bootstrap(owners).intervals(repeated.figures)["mae"]
+    assert ends == pytest.approx([error - reach, error + reach], abs=0.01)
 
 
 @pytest.mark.parametrize("wanted", [0.5, 0.9, 1.0])
 def test_the_screening_threshold_is_the_first_point_of_the_roc_curve_that_is_enough(wanted):
     false, true, cuts = metrics.roc_curve(TRUTH >= 3, SHARES[:, 3:].sum(1), drop_intermediate=False)
     chances, positive = SHARES[:, 3:].sum(1), TRUTH >= 3
-    point, threshold = np.argmax(true >= wanted), threshold_for(chances, positive, wanted)
+    point, threshold = np.argmax(true >= wanted), threshold_at(chances, positive, wanted)
     assert 0 <= cuts[point] - threshold < 1e-6
     flagged = chances >= threshold
-    assert Screen(chances, positive, threshold).figures(np.ones(500)) == pytest.approx(
+    assert ratios(screening_shares(flagged, positive), np.ones(500)) == pytest.approx(
         {
             "sensitivity": true[point],
             "specificity": 1 - false[point],

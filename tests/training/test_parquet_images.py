@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pyarrow.parquet
 import pytest
-from ordfast.train.data.labels import read_labels
 from support.commands import rows_of
 from support.labels import disc_bytes, write_shard
 from support.servers import serving
@@ -15,6 +14,7 @@ from typer.testing import CliRunner
 
 from ordfast import InputError
 from ordfast.cli import app
+from ordfast.labels import read_labels
 from ordfast.sources.listing import Sources
 
 

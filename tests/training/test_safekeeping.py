@@ -14,10 +14,9 @@ import onnx
 import pytest
 import torch
 from ordfast.train import fitting
-from ordfast.train.data.labels import read_labels, recorded
-from ordfast.train.exporting.claims import drop_stale_claims
 from ordfast.train.learning import loop
 from ordfast.train.recipe import make_recipe
+from ordfast.train.stale_scores import drop_stale_claims
 from support import traces
 from support.namespaces import overlay, with_mounts
 from support.pictures import picture
@@ -25,6 +24,7 @@ from support.tasks import TINY
 
 import ordfast
 import ordfast.nn
+from ordfast.labels import read_labels, recorded
 from ordfast.model.folder import FAMILIAR, FILES, SPEC, ModelFolder
 from ordfast.model.spec import DecoderSpec, Preprocessing
 
@@ -107,7 +107,7 @@ def test_a_backbone_that_cannot_be_exported_is_refused_before_the_first_step(
 
     monkeypatch.setattr("ordfast.nn.encoder.AdaptiveEncoder.forward", branching)
     monkeypatch.setattr(loop.Trainer, "train_step", lambda _: pytest.fail("it began to train"))
-    monkeypatch.setattr("ordfast.train.exporting.export._exportable", set())
+    monkeypatch.setattr("ordfast.train.exporting._exportable", set())
     with pytest.raises(ordfast.ModelError, match="test_resnet can't be exported to ONNX"):
         fit(discs, overwrite=True)
     assert snapshot("model", "model.run") == trained
@@ -129,6 +129,15 @@ def test_an_empty_folder_does_not_hide_an_unfinished_run(discs, trained):
     Path("model").mkdir()
     with pytest.raises(ordfast.InputError, match="unfinished run"):
         fit(discs)
+
+
+def test_a_recalibrated_old_model_is_not_taken_for_the_new(discs, trained, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(OSError):
+        patch.setattr(fitting, "export", Mock(side_effect=OSError("No space left on device")))
+        fit(discs, overwrite=True, seed=1)
+    ordfast.calibrate("model", discs, "model", coverage=0.8, overwrite=True)
+    fit(discs, resume=True, seed=1)
+    assert ModelFolder("model").spec.training["recipe"]["seed"] == 1
 
 
 def test_the_splits_stay_those_of_the_model_until_it_is_replaced(discs, trained, monkeypatch):

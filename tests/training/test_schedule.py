@@ -95,7 +95,7 @@ def test_a_proper_score_is_lowest_at_the_true_shares(loss, corrected):
     optimiser = torch.optim.Adam(model.head.step_heads.parameters(), 0.01)
     for _ in range(150):
         optimiser.zero_grad()
-        objective.loss(memory, torch.arange(4)).backward()  # A balanced batch.
+        objective._loss(model, memory, torch.arange(4)).backward()  # A balanced batch.
         optimiser.step()
     want = natural if corrected else torch.full((4,), 0.25)
     torch.testing.assert_close(model.head.decode(memory).probabilities[0], want, atol=0.01, rtol=0)

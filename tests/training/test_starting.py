@@ -114,9 +114,11 @@ def test_a_folder_that_changes_the_network_is_refused():
 
 def test_carrying_on_keeps_the_scale_the_shape_and_what_was_learned(disc_model):
     write_discs(Path("new"), (10, 10), first=500)  # Only two of its four grades.
-    ordfast.train.fit("new", "newer", init=disc_model, epochs=3, mixed_precision=False)
+    ordfast.train.fit(
+        "new", "newer", init=disc_model, epochs=3, mixed_precision=False, weaker_calibration=True
+    )
     old, new = ordfast.nn.load(disc_model), ordfast.nn.load("newer")
-    for name in ("grades", "preprocessing", "decoder", "encoder", "tree", "temperature"):
+    for name in ("grades", "preprocessing", "decoder", "encoder", "tree"):
         assert getattr(new.spec, name) == getattr(old.spec, name)
     assert new.training_record["init"] == ordfast.load(disc_model).model_id
     assert new.fingerprint() != old.fingerprint()
@@ -135,7 +137,7 @@ def test_carrying_on_validates_on_nothing_that_the_old_model_trained_on(disc_mod
 
 def test_eval_knows_the_old_models_training_images_too(disc_model, discs):
     write_discs(Path("new"), (6,) * 4, first=500)
-    run("train", "new", "--init", disc_model, "--out=newer", "--epochs=1")
+    run("train", "new", "--init", disc_model, "--out=newer", "--epochs=1", "--calibrate-on", discs)
     said = run("eval", discs, "--model=newer", "--split=train").stderr
     assert "trained on these images, which flatters the scores (112)" in said
 

@@ -6,7 +6,6 @@ import imagecodecs
 import numpy as np
 import pytest
 from ordfast.train import fitting
-from ordfast.train.data.labels import Example
 from ordfast.train.data.pixels import decode_all
 from ordfast.train.recipe import make_recipe
 from PIL import Image
@@ -14,6 +13,7 @@ from support.files import GREY_SCENE, SCENE, scaled, seen, tiff
 from support.tasks import TINY
 
 import ordfast
+from ordfast.labels import Example
 from ordfast.model.spec import Preprocessing
 
 
@@ -39,7 +39,9 @@ def test_exposure_survives_training_and_grading(monkeypatch, capsys):
     ordfast.train.fit("data", "model", **TINY | {"epochs": 1, "margin": 2})
     assert "0 is taken as black and 4095 as white" in capsys.readouterr().err
     with ordfast.load("model") as grader:
-        assert grader.spec.preprocessing == Preprocessing(32, margin=2, srgb=True, white_level=4095)
+        assert grader.spec.preprocessing == Preprocessing(
+            32, margin=2, srgb=True, white_level=4095, reduced_decode=True, dicom_geometry=True
+        )
         assert len(trained) == 19
         for path, pixels in trained.items():
             np.testing.assert_array_equal(grader.preprocess(path), pixels)

@@ -22,7 +22,8 @@ def augment(pixels: Tensor, recipe: Recipe) -> Tensor:
         angle, scale = uniform(math.radians(recipe.rotate)), uniform(recipe.zoom).exp()
         cos, sin, zero = scale * angle.cos(), scale * angle.sin(), torch.zeros_like(angle)
         images = pixels.permute(0, 3, 1, 2)
-        matrices = torch.stack([cos, -sin, zero, sin, cos, zero], 1).view(-1, 2, 3)
+        wide = images.shape[3] / images.shape[2]  # The grid runs from -1 to 1 along each side.
+        matrices = torch.stack([cos, -sin / wide, zero, sin * wide, cos, zero], 1).view(-1, 2, 3)
         grid = affine_grid(matrices, list(images.shape), align_corners=False)
         warped = grid_sample(images, grid, padding_mode="border", align_corners=False)
         warped = warped.permute(0, 2, 3, 1).contiguous()

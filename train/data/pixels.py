@@ -13,15 +13,17 @@ from numpy.typing import NDArray
 
 from ordfast.errors import InputError
 from ordfast.images import Levels, Pixels, Prepared, prepare
+from ordfast.images.resize import centre_of
+from ordfast.labels import Example, problem
 from ordfast.model.spec import Preprocessing
 from ordfast.resources import thread_budget
 
 from ..recipe import Recipe
-from .labels import Example, problem
 
 _STRAY_SHARE = 0.02  # Of deep images, which may be on another scale than the rest.
 _DARK_SHARE = 1 / 8  # Of the levels' range. A 12-bit image has 1/16 of a 16-bit one's.
 _AHEAD = 256
+_NEAR, _FAR = 1.15, 1.4  # Ratios between two shapes.
 
 
 class Decoded(NamedTuple):
@@ -39,6 +41,7 @@ def decode_all(
     advance: Callable[[], None],
     *,
     choose_levels: bool,
+    threads: int | None = None,
 ) -> Decoded:
     """Write the readable images, margin and all, in order.
 
@@ -46,35 +49,36 @@ def decode_all(
     """
     failures: dict[int, str] = {}
     guesses: dict[int, tuple[Example, Levels]] = {}  # By where the image starts in the file.
-    lines = []
+    lines, proportions = [], []
     with file.open("wb") as stream:
-        for index, prepared in enumerate(_prepared(examples, settings)):
+        for index, prepared in enumerate(_prepared(examples, settings, threads)):
             if isinstance(prepared, InputError):
                 failures[index] = str(prepared)
             else:
-                if prepared.guess:
-                    guesses[stream.tell()] = examples[index], prepared.guess
+                if prepared.scale and prepared.scale.guess:
+                    guesses[stream.tell()] = examples[index], prepared.scale.guess
                 stream.write(prepared.pixels.data)
+                proportions.append(prepared.proportion)
             advance()
 
         learned = [guess for example, guess in guesses.values() if example.split == "train"]
         if choose_levels and settings.white_level is None and (levels := _common_levels(learned)):
             settings = replace(settings, black_level=levels.black, white_level=levels.white)
             lines = _about_levels(levels, list(guesses.values()))
-            stale = {start: e for start, (e, guess) in guesses.items() if guess != levels}
-            again = _prepared(list(stale.values()), settings)
+            stale = {start: example for start, (example, _) in guesses.items()}
+            again = _prepared(list(stale.values()), settings, threads)
             for start, prepared in zip(stale, again, strict=True):
                 if isinstance(prepared, InputError):
                     raise InputError(f"{stale[start].path} changed while it was read: {prepared}")
                 stream.seek(start)
                 stream.write(prepared.pixels.data)
-    return Decoded(settings, failures, lines)
+    return Decoded(settings, failures, lines + _better_shape(proportions, settings))
 
 
 def _prepared(
-    examples: Sequence[Example], settings: Preprocessing
+    examples: Sequence[Example], settings: Preprocessing, threads: int | None
 ) -> Iterator[Prepared | InputError]:
-    canvas = replace(settings, size=settings.side, margin=0)
+    canvas = replace(settings, size=settings.canvas, margin=0)
 
     def decode(example: Example) -> Prepared | InputError:
         try:
@@ -82,7 +86,7 @@ def _prepared(
         except InputError as error:
             return error
 
-    with ThreadPoolExecutor(thread_budget()) as pool:
+    with ThreadPoolExecutor(threads or thread_budget()) as pool:
         for start in range(0, len(examples), _AHEAD):
             yield from pool.map(decode, examples[start : start + _AHEAD])
 
@@ -95,6 +99,22 @@ def _common_levels(guesses: Sequence[Levels]) -> Levels | None:
     black = sorted(guess.black for guess in guesses)[strays]
     white = sorted(guess.white for guess in guesses)[-1 - strays]
     return Levels(float(black), float(white)) if black < white else None
+
+
+def _better_shape(proportions: Sequence[float], settings: Preprocessing) -> list[str]:
+    """A suggestion, if most pictures have one shape, and that is far from the model's."""
+    if not proportions:
+        return []
+    (height, width), usual = settings.sides, float(np.median(proportions))
+    alike = np.abs(np.log(np.divide(proportions, usual))) < np.log(_NEAR)
+    if alike.mean() <= 0.5 or abs(np.log(usual * height / width)) < np.log(_FAR):
+        return []
+    areas = height * width / usual, height * width * usual
+    tall, wide = (max(16, 16 * round(area**0.5 / 16)) for area in areas)
+    return [
+        f"Most images are {usual:.2g} times as wide as they are high, and the model sees "
+        f"{height}x{width} pixels. --image-size {tall}x{wide} has their shape, at a like cost"
+    ]
 
 
 def _about_levels(levels: Levels, guesses: Sequence[tuple[Example, Levels]]) -> list[str]:
@@ -115,23 +135,27 @@ class PixelCache:
     """The file that `decode_all` wrote."""
 
     def __init__(self, file: Path, recipe: Recipe) -> None:
-        self._recipe = recipe
-        side = recipe.preprocessing.side
-        self._pixels = np.memmap(file, np.uint8, "r").reshape(-1, side, side, 3)
+        self._file, self._recipe = file, recipe
+        self._settings = recipe.preprocessing
+        self._pixels = np.memmap(file, np.uint8, "r").reshape(-1, *self._settings.canvas, 3)
+
+    def under(self, recipe: Recipe) -> PixelCache:
+        """The same images, with other flips and shifts."""
+        return PixelCache(self._file, recipe)
 
     def centred(self, indices: NDArray[np.intp]) -> Pixels:
         """What grading would see."""
-        centre = slice(self._recipe.margin, self._recipe.margin + self._recipe.image_size)
-        return np.ascontiguousarray(self._pixels[indices][:, centre, centre])
+        return np.ascontiguousarray(centre_of(self._pixels[indices], self._settings))
 
     def cropped(self, indices: NDArray[np.intp], generator: np.random.Generator) -> Pixels:
         """Random crops and flips. A shift past the margin repeats the edge."""
         recipe = self._recipe
-        reach = recipe.margin + round(recipe.shift * recipe.image_size)
-        span = recipe.margin + np.arange(recipe.image_size)
+        sides = self._settings.sides
+        reach = np.array([recipe.margin + round(recipe.shift * side) for side in sides])
         crops = []
         for index in indices:
-            rows, columns = span + generator.integers(-reach, reach + 1, (2, 1))
+            top, left = recipe.margin + generator.integers(-reach, reach + 1)
+            rows, columns = top + np.arange(sides[0]), left + np.arange(sides[1])
             if recipe.flip and generator.random() < 0.5:
                 columns = columns[::-1]
             crops.append(

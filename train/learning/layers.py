@@ -8,9 +8,8 @@ from timm.models import group_parameters
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from ordfast.nn import OrdinalModel
-
 from ..recipe import Recipe
+from .joint import Network
 
 _BACKBONE = "encoder.backbone."
 
@@ -47,7 +46,7 @@ def freeze(backbone: nn.Module, share: float) -> None:
             backbone.get_parameter(name).requires_grad_(False)
 
 
-def parameter_groups(model: OrdinalModel, recipe: Recipe) -> list[dict[str, Any]]:
+def parameter_groups(model: Network, recipe: Recipe) -> list[dict[str, Any]]:
     """The optimiser's groups.
 
     Each layer of the backbone has `layer_decay` times the rate of the one above it. Biases and

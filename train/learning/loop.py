@@ -18,21 +18,25 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from ordfast.engine.distributions import log_probabilities
+from ordfast.calibration.fitting import Observations
+from ordfast.calibration.guarantees import effective_subjects
+from ordfast.calibration.scaling import ScalingFit
 from ordfast.engine.prediction import Floats
 from ordfast.errors import OrdfastError
+from ordfast.evaluation.metrics import Outcomes
+from ordfast.labels import Dataset
+from ordfast.labels.several import positions_on_each
+from ordfast.labels.splits import unit_of
 from ordfast.meter import Meter
 from ordfast.nn import OrdinalModel
 
-from ..assessing.calibration import Observations, fit_temperature
-from ..assessing.metrics import Outcomes
 from ..data.augment import augment
 from ..data.batches import Batches, Indices
-from ..data.labels import Dataset
 from ..data.pixels import PixelCache
 from ..recipe import Recipe
 from .cig import ReferenceSampler
 from .features import FeatureCache
+from .joint import Network, models_of
 from .layers import batch_norms
 from .objective import Objective
 from .precision import fast_dtype, plain_attention
@@ -49,7 +53,7 @@ class Trainer:
 
     def __init__(
         self,
-        model: OrdinalModel,
+        model: Network,
         recipe: Recipe,
         dataset: Dataset,
         cache: PixelCache,
@@ -59,10 +63,14 @@ class Trainer:
         self.model, self._recipe, self._cache = model, recipe, cache
         self._accelerator, self._device = accelerator, accelerator.device
         self._grades = np.array(dataset.positions(dataset.examples))
-        self._targets = self._grades if targets is None else targets.astype(np.float32)
-        self._subjects = [example.group for example in dataset.examples]
+        self._labels = np.transpose(positions_on_each(dataset))
+        self._targets = self._labels if targets is None else targets.astype(np.float32)
+        self._subjects = list(map(unit_of, dataset.examples))
         splits = np.array([example.split for example in dataset.examples])
-        train, self._val = np.flatnonzero(splits == "train"), np.flatnonzero(splits == "val")
+        train, val = np.flatnonzero(splits == "train"), np.flatnonzero(splits == "val")
+        learned = {dataset.examples[index].digest for index in train} - {None}
+        unseen = val[[dataset.examples[index].digest not in learned for index in val]]
+        self._val = unseen if len(unseen) else val
         self._train, self._batches = train, Batches(self._grades, train, recipe)
         self._features: FeatureCache | None = None
         self.steps_per_epoch = self._batches.per_epoch
@@ -80,7 +88,7 @@ class Trainer:
             inverse_ratio = recipe.cig_sampler == "inverse_ratio"
             self._references = ReferenceSampler(self._grades, train, inverse_ratio)
 
-        boosts = torch.from_numpy(self._batches.boosts(len(model.grades)))
+        boosts = torch.from_numpy(self._batches.boosts(len(dataset.grades)))
         self._objective = objective = Objective(model, recipe, boosts)
         objective.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._dtype = fast_dtype(self._device) if recipe.mixed_precision else None
@@ -171,8 +179,8 @@ class Trainer:
                 average.lerp_(value, weight)
 
     @torch.no_grad()
-    def observe(self, model: OrdinalModel, *, exact: bool) -> Observations:
-        """A model's answers for the validation images. If `exact`, they are worked out in fp32."""
+    def observe(self, model: Network, *, exact: bool) -> list[Observations]:
+        """Each scale's answers for its validation images. If `exact`, they are in fp32."""
         batches = np.array_split(self._val, math.ceil(len(self._val) / self._recipe.batch_size))
         parts = []
         for batch in batches[self._accelerator.process_index :: self._accelerator.num_processes]:
@@ -181,31 +189,37 @@ class Trainer:
                     memory = model.encoder.memory(self._tensor(self._features.plain(batch)))
                 else:
                     memory = model.encoder(self._tensor(self._cache.centred(batch)).float())
-            decoded = model.head.decode(memory.float())
-            answers = decoded.grade, decoded.margins, memory.float().mean(1)
+            answers = [memory.float().mean(1)]
+            for decoded in (one.head.decode(memory.float()) for one in models_of(model)):
+                answers += [decoded.grade, decoded.margins]
             parts.append((batch, *(answer.cpu().numpy() for answer in answers)))
-        indices, walk, margins, pooled = map(
-            np.concatenate, zip(*gather_object(parts), strict=True)
-        )
-        subjects = [self._subjects[index] for index in indices]
-        return Observations(self._grades[indices], walk, margins, pooled, subjects)
+        indices, pooled, *decided = map(np.concatenate, zip(*gather_object(parts), strict=True))
+        found = []
+        for truth, walk, margins in zip(
+            self._labels[indices].T, decided[::2], decided[1::2], strict=True
+        ):
+            known = truth >= 0
+            subjects = [self._subjects[index] for index in indices[known]]
+            found.append(
+                Observations(truth[known], walk[known], margins[known], pooled[known], subjects)
+            )
+        return found
 
     def validate(self) -> dict[str, Any]:
-        """Fit the temperature and score the validation images. The lowest log loss is kept."""
+        """Score the validation images. The lowest log loss is kept.
+
+        With several scales the scores are the first one's, but the log loss is the sum of all.
+        """
         model = self._averaged.eval()
         if self._accelerator.num_processes > 1:  # Each has its own batch statistics by now.
             for buffer in model.encoder.buffers():
                 torch.distributed.broadcast(buffer, 0)
-        seen = self.observe(model, exact=False)
-        temperature = fit_temperature(model.spec, seen.margins, seen.truth)
-        probabilities = np.exp(log_probabilities(seen.margins, model.spec, temperature))
-        found = Outcomes(seen.truth, seen.walk, probabilities).scores()
-        scores = {name: value for name, value in found.items() if value is not None}
+        each = list(map(_scores, models_of(model), self.observe(model, exact=False)))
+        scores = each[0] | {"log_loss": sum(one["log_loss"] for one in each)}
         if not self.best or scores["log_loss"] < self.best["scores"]["log_loss"]:
             self.best = {
                 "epoch": self.step // self.steps_per_epoch,
                 "scores": scores,
-                "temperature": temperature,
                 "weights": {k: v.to("cpu", copy=True) for k, v in model.state_dict().items()},
             }
         return scores
@@ -213,6 +227,7 @@ class Trainer:
     def state(self) -> dict[str, Any]:
         return {
             "step": self.step,
+            "steps": self.steps,
             "best": self.best,
             "objective": self._objective.state_dict(),
             "averaged": self._averaged.state_dict(),
@@ -243,6 +258,14 @@ class Trainer:
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.from_numpy(array).to(self._device)
+
+
+def _scores(model: OrdinalModel, seen: Observations) -> dict[str, Any]:
+    """At the temperature that suits them."""
+    fit = ScalingFit(model.spec, seen.margins, seen.truth, effective_subjects(seen.subjects))
+    probabilities = fit.scaling().probabilities(seen.margins, model.spec)
+    found = Outcomes(seen.truth, seen.walk, probabilities).scores()
+    return {name: value for name, value in found.items() if value is not None}
 
 
 def _sheet(*rows: Tensor) -> Image.Image:

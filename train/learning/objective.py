@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import one_hot
@@ -10,6 +12,7 @@ from ordfast.nn import OrdinalModel
 
 from ..recipe import Recipe
 from .cig import Cig
+from .joint import Network, models_of
 from .layers import freeze, parameter_groups
 from .scoring_rules import as_sampled, log_loss, ranked_probability_score
 
@@ -24,11 +27,11 @@ class Objective(nn.Module):
 
     log_boosts: Tensor
 
-    def __init__(self, model: OrdinalModel, recipe: Recipe, boosts: Tensor) -> None:
+    def __init__(self, model: Network, recipe: Recipe, boosts: Tensor) -> None:
         super().__init__()
         self._recipe = recipe
         freeze(model.encoder.backbone, recipe.freeze)
-        self.model, self.cig = model, Cig(model, recipe) if recipe.cig else None
+        self.model, self.cig = model, Cig(models_of(model)[0], recipe) if recipe.cig else None
         self.register_buffer("log_boosts", boosts.float().log(), persistent=False)
 
     def forward(
@@ -37,18 +40,29 @@ class Objective(nn.Module):
         """`loss` and its terms. Given references and their grades, also CIG's fused pixels.
 
         `inputs` are pixels, or if `cached` the backbone's features. `targets` are grade positions
-        (batch,), or distributions (batch, n).
+        (batch, scales), with -1 for no label, or a lone scale's distributions (batch, n).
         """
         encoder = self.model.encoder
         if self.cig and references:
-            terms, fused = self.cig(self.model, self.loss, inputs, targets, *references)
+            [model], (others, their_targets) = models_of(self.model), references
+            pairs = inputs, targets[:, 0], others, their_targets[:, 0]
+            terms, fused = self.cig(model, partial(self._loss, model), *pairs)
             total = terms["classification"] + terms["generation"]
             return {"loss": total} | {name: term.detach() for name, term in terms.items()}, fused
         features = inputs if cached else encoder.features(inputs)
-        return {"loss": self.loss(encoder.memory(features), targets)}, None
+        memory, models = encoder.memory(features), models_of(self.model)
+        if targets.is_floating_point():
+            return {"loss": self._loss(models[0], memory, targets)}, None
+        # Each label counts alike, however many of the batch's images have one on its scale.
+        losses = [
+            known.float().mean() * self._loss(model, memory[known], own[known])
+            for model, own, known in zip(models, targets.T, targets.T >= 0, strict=True)
+            if known.any()
+        ]
+        return {"loss": torch.stack(losses).sum()}, None
 
-    def loss(self, memory: Tensor, targets: Tensor) -> Tensor:
-        recipe, head = self._recipe, self.model.head
+    def _loss(self, model: OrdinalModel, memory: Tensor, targets: Tensor) -> Tensor:
+        recipe, head = self._recipe, model.head
         if recipe.loss == "own":
             return head.loss(memory, targets)
         logs = head.decode(memory).probabilities.clamp(min=_LEAST_PROBABILITY).log()

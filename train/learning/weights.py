@@ -2,120 +2,127 @@
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-import msgspec
-import timm.models
-from torch import Tensor
+import torch
+from msgspec.structs import replace
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
-from ordfast.errors import InputError, one_line
+from ordfast.errors import InputError
+from ordfast.labels import problem
+from ordfast.model.spec import EncoderSpec
 from ordfast.nn import OrdinalModel, load
 from ordfast.nn.encoder import create_backbone
 
-from ..data.labels import problem
-from ..recipe import Recipe
-from ..starting import find_weights
-
-State = dict[str, Tensor]
-
-# A classifier, or what only a backbone's own pretraining used, such as a masked autoencoder's half.
-_NOT_RUN = ("head.", "fc.", "classifier.", "pre_logits.", "fc_norm.", "decoder_", "mask_token")
-_COUNTER = "num_batches_tracked"
+from ..recipe import NORMALISATION, Recipe
+from ..starting import TimmConfig, find_weights, for_each_channel
+from .locating import Candidate, faults, find_backbone, setting_for
 
 
-def first_model(recipe: Recipe, grades: Sequence[str], *, continuing: bool) -> OrdinalModel:
+def first_model(
+    recipe: Recipe,
+    grades: Sequence[str],
+    *,
+    continuing: bool,
+    say: Callable[[str], None] = lambda line: None,
+) -> OrdinalModel:
     """If `continuing`, a checkpoint is about to replace the weights, so none are read."""
     own = recipe.weights or recipe.init
     model = recipe.new_model(grades, recipe.pretrained and not (own or continuing))
     if recipe.init:
-        stored = load(recipe.init)
-        if stored.grades != model.grades:
-            raise InputError(
-                f"{recipe.init} has the grades {', '.join(stored.grades)}, and these labels "
-                f"have {', '.join(model.grades)}"
-            )
-        _check_fit(
-            stored.state_dict(), model.state_dict(), f"{recipe.init} doesn't fit the settings"
-        )
-        model.load_state_dict(stored.state_dict())
-        model.encoder.adopt(stored.encoder.spec)
-    elif recipe.weights:
+        _carry_on(model, recipe.init, recipe)
+        return model
+    spec, source = model.encoder.spec, f"as timm gives for {recipe.backbone}"
+    if recipe.weights:
         file, config = find_weights(recipe.weights)
-        if config:
-            stated = msgspec.structs.asdict(config.pretrained_cfg)
-            stated = {name: values for name, values in stated.items() if values}
-            model.encoder.adopt(msgspec.structs.replace(model.encoder.spec, **stated))
-        if not continuing:
-            _load_backbone(model, file)
+        found = None if continuing else _load_backbone(model, file, recipe.weights_key, say)
+        spec, source = _as_pretrained(spec, source, found, config)
+    if given := _stated(recipe):
+        spec = replace(spec, **given)
+        unset = [f", and {name} {source}" for name in NORMALISATION if name not in given]
+        source = "as the run began" if continuing else "as set" + "".join(unset)
+    if recipe.weights or given:
+        mean, std = (", ".join(f"{value:.4g}" for value in part) for part in (spec.mean, spec.std))
+        advice = "" if given else "; --set mean=[R,G,B] and --set std=[R,G,B] change them"
+        say(f"Pixels are normalised with mean [{mean}] and deviation [{std}], {source}{advice}")
+    model.encoder.adopt(spec)
     return model
 
 
-def _load_backbone(model: OrdinalModel, file: Path) -> None:
-    """It is checked against the whole backbone, since a deeper one's file has all of our layers."""
+def with_normalisation(recipe: Recipe, model: OrdinalModel) -> Recipe:
+    """With what was taken from the file of weights, which a resumed run doesn't read."""
+    return replace(recipe, **_stated(model.encoder.spec)) if recipe.weights else recipe
+
+
+def with_normalisation_of_run(recipe: Recipe, checkpoint: Path) -> Recipe:
+    """A run that recorded none began with timm's values, or its folder's, and keeps them."""
+    with suppress(Exception):  # If it is damaged, `Run.load` says so.
+        begun = torch.load(checkpoint, map_location="cpu", weights_only=True, mmap=True)["recipe"]
+        recipe = replace(recipe, **{n: begun.get(n) for n in NORMALISATION} | _stated(recipe))
+    return recipe
+
+
+def _stated(holder: Any) -> dict[str, Any]:
+    """Its `mean` and `std`, where it has them, for each of three channels."""
+    return {name: for_each_channel(v) for name in NORMALISATION if (v := getattr(holder, name))}
+
+
+def _as_pretrained(
+    spec: EncoderSpec, source: str, found: Candidate | None, config: TimmConfig | None
+) -> tuple[EncoderSpec, str]:
+    """With the normalisation that the weights learned on, and where that is known from."""
+    if found and _is_masked_autoencoder(found):
+        spec = replace(spec, mean=IMAGENET_DEFAULT_MEAN, std=IMAGENET_DEFAULT_STD)
+        source = "as masked autoencoders learn on (ImageNet's)"
+    if config and (stated := _stated(config.pretrained_cfg)):
+        spec, source = replace(spec, **stated), "as config.json gives"
+    if found and found.grey and len({*zip(spec.mean, spec.std, strict=True)}) > 1:
+        # Unless the channels are alike, a grey image isn't grey when it reaches the first layer.
+        mean, std = (round(fmean(values), 6) for values in (spec.mean, spec.std))
+        spec = replace(spec, mean=(mean, mean, mean), std=(std, std, std))
+        source += ", averaged over the channels"
+    return spec, source
+
+
+def _is_masked_autoencoder(found: Candidate) -> bool:
+    """MAE's layout, which RETFound shares. DINOv2 and BEiT have a `mask_token` too."""
+    decodes = any(name.startswith("decoder_") for name in found.names)
+    return decodes and "patch_embed.proj.weight" in found.layers
+
+
+def _load_backbone(
+    model: OrdinalModel, file: Path, key: str | int | None, say: Callable[[str], None]
+) -> Candidate:
     name, backbone = model.backbone_name, model.encoder.backbone
     whole = create_backbone(name, model.preprocessing.size, pretrained=False)
-    complaint = f"{file} doesn't fit the backbone {name} (--backbone names another)"
-    state = _read(file)
-    try:
-        state = _converted(state, whole)
-    except Exception as error:  # A converter assumes its own kind of network.
-        raise InputError(f"{complaint}: {one_line(error)}") from error
-    _check_fit(_run(state), _run(whole.state_dict()), complaint)
-    backbone.load_state_dict(backbone.state_dict() | _shared(_run(state), backbone.state_dict()))
+    found, others = find_backbone(file, whole, name, None if key is None else str(key))
+    state = backbone.state_dict()
+    backbone.load_state_dict({layer: found.layers.get(layer, state[layer]) for layer in state})
+    say(f"Backbone from {file}, {found.place}")
+    for other in others:
+        say(f"It also holds a moving average, which {setting_for(other)} takes")
+    for line in problem("Not used, since the backbone has no such parts", found.unused):
+        say(line)
+    if found.grey:
+        say("Its first layer takes one channel, so each colour gets a third of it")
+    return found
 
 
-def _read(file: Path) -> State:
-    try:
-        state = timm.models.load_state_dict(str(file))  # It unpickles nothing but tensors.
-    except Exception as error:  # Damaged bytes can raise anything.
-        cause = one_line(error).partition(" No automatic")[0]
+def _carry_on(model: OrdinalModel, init: str, recipe: Recipe) -> None:
+    stored = load(init)
+    if stored.grades != model.grades:
         raise InputError(
-            f"{file} can't be read as weights, and ordfast runs no code in it: {cause}"
-        ) from error
-    tensors = {key: value for key, value in state.items() if isinstance(value, Tensor)}
-    if not tensors:
-        raise InputError(f"{file} holds no weights at its top, or under `state_dict` or `model`")
-    if broken := [key for key, value in tensors.items() if not value.isfinite().all()]:
-        raise InputError(problem(f"{file} has NaN or infinite weights", broken)[0])
-    return tensors
-
-
-def _converted(state: State, backbone: Any) -> State:
-    """By timm's own converter, which knows the authors' names and resizes a position embedding."""
-    if convert := getattr(inspect.getmodule(type(backbone)), "checkpoint_filter_fn", None):
-        state = convert(state, backbone)
-    # A ViT that was fine-tuned on the mean of its tokens has its last norm under another name.
-    if "norm.weight" not in state and "norm.weight" in backbone.state_dict():
-        moved = {key: value for key, value in state.items() if key.startswith("fc_norm.")}
-        state = state | {key.removeprefix("fc_"): value for key, value in moved.items()}
-    return state
-
-
-def _run(state: State) -> State:
-    return {
-        key: value
-        for key, value in state.items()
-        if not key.startswith(_NOT_RUN) and not key.endswith(_COUNTER)
-    }
-
-
-def _shared(state: State, wanted: State) -> State:
-    return {key: value for key, value in state.items() if key in wanted}
-
-
-def _check_fit(state: State, wanted: State, complaint: str) -> None:
-    shapes = [
-        f"{key} is {tuple(value.shape)}, not {tuple(wanted[key].shape)}"
-        for key, value in _shared(state, wanted).items()
-        if value.shape != wanted[key].shape
-    ]
-    faults = [
-        *problem("Layers that it lacks", [key for key in wanted if key not in state]),
-        *problem("Layers that have no place", [key for key in state if key not in wanted]),
-        *problem("Layers of another shape", shapes),
-    ]
-    if faults:
-        raise InputError(". ".join([complaint, *faults]))
+            f"{init} has the grades {', '.join(stored.grades)}, and these labels "
+            f"have {', '.join(model.grades)}"
+        )
+    for name, given in _stated(recipe).items():
+        if given != (kept := getattr(stored.encoder.spec, name)):
+            raise InputError(f"--init carries on with {name} = {kept}, so it can't be {given}")
+    if misfits := faults(stored.state_dict(), model.state_dict()):
+        raise InputError(". ".join([f"{init} doesn't fit the settings", *misfits]))
+    model.load_state_dict(stored.state_dict())
+    model.encoder.adopt(stored.encoder.spec)

@@ -1,5 +1,7 @@
 #include "cpu/encoder/attention.h"
 
+#include "cpu/encoder/pooling.h"
+
 namespace ordfast::cpu {
 namespace {
 
@@ -15,12 +17,12 @@ void require_heads(int heads, int channels, int keys) {
 }  // namespace
 
 Attention::Attention(Grid in, std::optional<LayerNorm> norm, PackedLinear qkv, PackedLinear proj, int heads,
-                     Precision floating)
+                     Precision precision)
     : Block(in, in),
       qkv_(after_norm(norm, std::move(qkv))),
       proj_(std::move(proj)),
       heads_(heads),
-      floating_(floating) {
+      precision_(precision) {
   require_shape(qkv_, 3 * in.channels, in.channels, "qkv");
   require_shape(proj_, in.channels, in.channels, "proj");
   require_heads(heads, in.channels, in.tokens());
@@ -32,13 +34,13 @@ void Attention::run(Run& run) const {
   run.linear(qkv_, run.x, rows, qkv, kStore);
 
   // A head's queries are shared out only if there are too few heads, since each part packs its keys.
-  const KeysAndValues head(run.kernels, floating_, tokens, size);
+  const KeysAndValues head(run.kernels, precision_, tokens, size);
   const int heads = run.images * heads_, parts = std::min(tokens, ceil_div(run.team.size(), heads));
-  run.reserve_rooms(head.words() + head.room());
+  run.reserve_scratch(head.words() + head.scratch());
   run.team.for_each(heads * parts, [&](int task, int member) {
     const int index = task / parts;
     const Rows queries = from(qkv, index / heads_ * tokens, index % heads_ * size);
-    float* words = run.room(member);
+    float* words = run.scratch(member);
     head.pack(from(queries, 0, in.channels), from(queries, 0, 2 * in.channels), words);
     const Range part = part_of(tokens, parts, task % parts);
     head.attend(words, from(queries, part.first), part.size(), from(queries, part.first),
@@ -47,12 +49,12 @@ void Attention::run(Run& run) const {
   run.linear(proj_, qkv, rows, run.x, kAdd);
 }
 
-ReducedAttention::ReducedAttention(Grid in, Weights weights, int pool, int heads, Precision floating)
+ReducedAttention::ReducedAttention(Grid in, Weights weights, int pool, int heads, Precision precision)
     : Block(in, in),
       weights_(std::move(weights)),
       pool_(pool),
       heads_(heads),
-      floating_(floating),
+      precision_(precision),
       pooled_(pool ? checked_grid(in.prefix, pool, pool, in.channels) : in),
       reduced_(weights_.sr.grid_after(pooled_)) {
   weights_.norm.require_width(in.channels);
@@ -80,14 +82,7 @@ Rows ReducedAttention::average(Run& run) const {
   run.team.for_each(run.images * pooled_.tokens(), [&](int row, int) {
     const Rows image = from(normed, size_t{1} * (row / pooled_.tokens()) * in.tokens());
     const Range ys = window(row / pool_ % pool_, in.height), xs = window(row % pool_, in.width);
-    float* mean = from(means, row).data;
-    std::fill_n(mean, in.channels, 0.0f);
-    for (int y = ys.first; y < ys.end; ++y) {
-      for (int x = xs.first; x < xs.end; ++x) {
-        run.kernels.add_scaled(mean, from(image, y * in.width + x).data, 1.0f / (ys.size() * xs.size()),
-                               in.channels);
-      }
-    }
+    cpu::average(run.kernels, in, image, ys, xs, from(means, row).data);
   });
   return means;
 }
@@ -115,7 +110,7 @@ void ReducedAttention::run(Run& run) const {
             size = folded() ? in.channels : in.channels / heads_;
   const Rows kv = keys_and_values(run);
 
-  const KeysAndValues head(run.kernels, floating_, keys, size);
+  const KeysAndValues head(run.kernels, precision_, keys, size);
   const size_t biases = folded() ? round_up(keys, kSliceStep) : 0, words = head.words() + biases;
   float* const packed = run.work.packed.reserve(words * run.images * heads_);
   run.team.for_each(run.images * heads_, [&](int task, int) {
@@ -133,27 +128,27 @@ void ReducedAttention::run(Run& run) const {
                               folded() ? kFoldedQueries : kQueriesInATile);
   const int tiles = run.tiles_for(tokens, most), height = ceil_div(tokens, tiles);
   const size_t stride = padded(in.channels);
-  run.reserve_rooms(height * stride + std::max({head.room(), folded() ? 0 : weights_.q->room_for(height),
-                                                folded() ? 0 : weights_.proj->room_for(height)}));
+  run.reserve_scratch(height * stride + std::max({head.scratch(), folded() ? 0 : weights_.q->scratch_for(height),
+                                                folded() ? 0 : weights_.proj->scratch_for(height)}));
   run.team.for_each(run.images * tiles, [&](int task, int member) {
     const int image = task / tiles;
     const Range tile = part_of(tokens, tiles, task % tiles), all{0, in.channels};
-    const Rows x = from(run.x, size_t{1} * image * tokens + tile.first), queries{run.room(member), stride};
-    float* const room = from(queries, height).data;
+    const Rows x = from(run.x, size_t{1} * image * tokens + tile.first), queries{run.scratch(member), stride};
+    float* const scratch = from(queries, height).data;
     const float* own = packed + image * heads_ * words;
     if (folded()) {
       weights_.norm.apply(run.kernels, x, queries, tile.size());
       for (int index = 0; index < heads_; ++index, own += words) {
-        head.attend(own, queries, tile.size(), x, room, own + head.words(), kAdd);
+        head.attend(own, queries, tile.size(), x, scratch, own + head.words(), kAdd);
       }
       return;
     }
-    weights_.q->apply(x, tile.size(), all, queries, kStore, room);
+    weights_.q->apply(x, tile.size(), all, queries, kStore, scratch);
     for (int index = 0; index < heads_; ++index, own += words) {
       const Rows part = from(queries, 0, index * size);
-      head.attend(own, part, tile.size(), part, room);
+      head.attend(own, part, tile.size(), part, scratch);
     }
-    weights_.proj->apply(queries, tile.size(), all, x, kAdd, room);
+    weights_.proj->apply(queries, tile.size(), all, x, kAdd, scratch);
   });
 }
 

@@ -10,13 +10,13 @@ namespace ordfast::cpu {
 class Attention : public Block {
  public:
   Attention(Grid in, std::optional<LayerNorm> norm, PackedLinear qkv, PackedLinear proj, int heads,
-            Precision floating);
+            Precision precision);
   void run(Run& run) const override;
 
  private:
   const PackedLinear qkv_, proj_;
   const int heads_;
-  const Precision floating_;
+  const Precision precision_;
 };
 
 // PVTv2's, whose keys come from a smaller grid: a strided convolution `sr` of the tokens, or, with
@@ -30,13 +30,13 @@ class ReducedAttention : public Block {
   struct Weights {
     LayerNorm norm;
     std::optional<PackedLinear> q;
-    Convolution sr;
+    Patches sr;
     LayerNorm sr_norm;
     PackedLinear kv;
     std::optional<PackedLinear> proj;
   };
 
-  ReducedAttention(Grid in, Weights weights, int pool, int heads, Precision floating);
+  ReducedAttention(Grid in, Weights weights, int pool, int heads, Precision precision);
   void run(Run& run) const override;
 
  private:
@@ -46,7 +46,7 @@ class ReducedAttention : public Block {
 
   Weights weights_;
   const int pool_, heads_;
-  const Precision floating_;
+  const Precision precision_;
   const Grid pooled_, reduced_;
 };
 

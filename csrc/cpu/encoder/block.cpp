@@ -18,10 +18,22 @@ Grid checked_grid(int64_t prefix, int64_t height, int64_t width, int64_t channel
           static_cast<int>(channels)};
 }
 
-void require_shape(const PackedLinear& linear, int64_t outputs, int64_t inputs, const std::string& name) {
+Grid convolved(Grid in, int kernel, int stride, int padding, int outputs) {
+  require(in.prefix == 0, "a convolution takes no prefix tokens");
+  require(1 <= kernel && kernel <= 64 && 1 <= stride && stride <= 64 && 0 <= padding && padding < kernel,
+          "a convolution's kernel and stride are 1 to 64, and its padding is less than its kernel");
+  require(kernel <= std::min(in.height, in.width) + 2 * padding, "the image is too small for a convolution");
+  const auto side = [&](int before) { return (before + 2 * padding - kernel) / stride + 1; };
+  return checked_grid(0, side(in.height), side(in.width), outputs);
+}
+
+void require_shape(const PackedLinear& linear, int64_t outputs, int64_t inputs, const std::string& name,
+                   int places) {
   require(linear.outputs == outputs && linear.inputs == inputs,
           name + " must be of shape (" + std::to_string(outputs) + ", " + std::to_string(inputs) +
               "), not (" + std::to_string(linear.outputs) + ", " + std::to_string(linear.inputs) + ")");
+  require(linear.places == places && linear.slice <= kMostSliceInputs,
+          name + " was packed for another kind of layer");
 }
 
 void LayerNorm::require_width(int width) const {
@@ -40,10 +52,11 @@ PackedLinear after_norm(const std::optional<LayerNorm>& norm, PackedLinear linea
 // A slice of the staged rows should fill about a third of the second level of cache.
 int Run::rows_at_once(const PackedLinear& layer, int rows) const {
   const int fitting = layer.inputs > 4096                                          ? 24
+                      : layer.on_amx()                                             ? 448
                       : layer.precision == Precision::kInt8 && layer.inputs <= 512 ? 204
                                                                                    : 102;
   // Members that share out the outputs each stage every row, which costs too much if they are few.
-  return layer.outputs > 256 ? fitting : std::clamp(ceil_div(rows, team.size()), 6, fitting);
+  return layer.outputs > 256 ? fitting : std::min(std::max(ceil_div(rows, team.size()), kernels.tile_rows), fitting);
 }
 
 int Run::tiles_for(int rows, int most) const {
@@ -55,6 +68,11 @@ void Run::normalise(const LayerNorm& norm, Rows in, Rows out, int rows) {
   team.share(rows, [&](Range part, int) {
     norm.apply(kernels, from(in, part.first), from(out, part.first), part.size());
   });
+}
+
+int Block::images_together() const {
+  constexpr int kFewTokens = 102, kTokensTogether = 204;
+  return in.tokens() <= kFewTokens ? std::clamp(kTokensTogether / in.tokens(), 1, 8) : 1;
 }
 
 }  // namespace ordfast::cpu

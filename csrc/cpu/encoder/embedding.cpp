@@ -2,17 +2,13 @@
 
 namespace ordfast::cpu {
 
-Grid Convolution::grid_after(Grid in) const {
-  require(in.prefix == 0, "a convolution takes no prefix tokens");
-  require(1 <= kernel && kernel <= 64 && 1 <= stride && stride <= 64 && 0 <= padding && padding < kernel,
-          "a convolution's kernel and stride are 1 to 64, and its padding is less than its kernel");
-  require(kernel <= std::min(in.height, in.width) + 2 * padding, "the image is too small for a convolution");
+Grid Patches::grid_after(Grid in) const {
+  const Grid out = convolved(in, kernel, stride, padding, linear.outputs);
   require_shape(linear, linear.outputs, int64_t{kernel} * kernel * in.channels, "a convolution");
-  const auto side = [&](int before) { return (before + 2 * padding - kernel) / stride + 1; };
-  return checked_grid(0, side(in.height), side(in.width), linear.outputs);
+  return out;
 }
 
-void Convolution::apply(Run& run, Grid in, Rows tokens, int images, Rows out, const LayerNorm* norm) const {
+void Patches::apply(Run& run, Grid in, Rows tokens, int images, Rows out, const LayerNorm* norm) const {
   const auto side = [&](int before) { return (before + 2 * padding - kernel) / stride + 1; };
   const int width = side(in.width), places = side(in.height) * width;
   const size_t channels = in.channels;
@@ -24,15 +20,13 @@ void Convolution::apply(Run& run, Grid in, Rows tokens, int images, Rows out, co
       const Range xs{std::max(left, 0), std::min(left + kernel, in.width)};
       float* patch = from(spare, row - tile.first).data;
       if (ys.size() < kernel || xs.size() < kernel) std::fill_n(patch, linear.inputs, 0.0f);
-      const int joined = image.stride == channels ? xs.size() : 1;  // Pixels have no gaps.
       for (int y = ys.first; y < ys.end; ++y) {
         const Rows line = from(image, y * in.width + xs.first);
         const Rows to{patch + ((y - top) * kernel + xs.first - left) * channels, channels};
         if (norm) {
           norm->apply(run.kernels, line, to, xs.size());
         } else {
-          for (int x = 0; x < xs.size(); x += joined)
-            std::copy_n(from(line, x).data, joined * channels, from(to, x).data);
+          for (int x = 0; x < xs.size(); ++x) std::copy_n(from(line, x).data, channels, from(to, x).data);
         }
       }
     }

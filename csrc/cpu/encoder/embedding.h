@@ -5,8 +5,9 @@
 
 namespace ordfast::cpu {
 
-// A square convolution, as a product whose inputs are in the order (y, x, channel).
-struct Convolution {
+// A square convolution that shrinks a transformer's grid, as a product whose inputs are a patch, in the
+// order (y, x, channel). Each has an int8 scale of its own, so overlapping patches share no staging.
+struct Patches {
   PackedLinear linear;
   int kernel, stride, padding;
 
@@ -16,14 +17,14 @@ struct Convolution {
   void apply(Run& run, Grid in, Rows tokens, int images, Rows out, const LayerNorm* norm = nullptr) const;
 };
 
-// timm's PatchEmbed, and OverlapPatchEmbed before its norm.
+// PVT's OverlapPatchEmbed before its norm, and ConvNeXt's downsampling after its norm.
 class PatchEmbed : public Block {
  public:
-  PatchEmbed(Grid in, Convolution proj) : Block(in, proj.grid_after(in)), proj_(std::move(proj)) {}
+  PatchEmbed(Grid in, Patches proj) : Block(in, proj.grid_after(in)), proj_(std::move(proj)) {}
   void run(Run& run) const override;
 
  private:
-  const Convolution proj_;
+  const Patches proj_;
 };
 
 // A linear layer on each token.

@@ -3,7 +3,7 @@
 namespace ordfast::cpu {
 namespace {
 
-constexpr int kTokensInABand = 112;
+constexpr int kTokensInABand = 112, kTokensInABandOnAmx = 288;
 constexpr int kFewestTokensAlone = 90;  // With fewer, a member would mostly wait for weights.
 
 }  // namespace
@@ -24,6 +24,8 @@ FeedForward::FeedForward(Grid in, Weights weights)
   weights_.fc1 = after_norm(weights_.norm, std::move(weights_.fc1));
   require_shape(weights_.fc1, hidden, in.channels, "fc1");
   require_shape(weights_.fc2, in.channels, hidden, "fc2");
+  require(weights_.mixer.empty() || (weights_.mixer.size() == size_t{50} * in.channels && in.prefix == 0),
+          "a mixer must be 7 x 7, with the width of its tokens, and takes no prefix tokens");
   if (!convolves_) return;
   require(weights_.dwconv.size() == 10 * hidden, "dwconv must be 3 x 3, with the width of fc1");
   require(in.prefix == 0 && weights_.gelu, "dwconv takes no prefix tokens, and is followed by GELU");
@@ -37,18 +39,38 @@ FeedForward::FeedForward(Grid in, Weights weights)
 Rows FeedForward::stage_input(Run& run) const {
   const int rows = run.images * in.tokens();
   const Rows staged = run.work.normed.reserve_rows(rows, weights_.fc1.staged_width());
-  run.team.share(rows, [&](Range part, int) {
-    weights_.fc1.stage(from(run.x, part.first), part.size(), from(staged, part.first));
-  });
+  if (weights_.mixer.empty()) {
+    run.team.share(rows, [&](Range part, int) {
+      weights_.fc1.stage(from(run.x, part.first), part.size(), from(staged, part.first));
+    });
+  } else {
+    stage_mixed(run, staged);
+  }
   return staged;
 }
 
+void FeedForward::stage_mixed(Run& run, Rows staged) const {
+  run.reserve_scratch(in.width * padded(in.channels));
+  run.team.share(run.images * in.height, [&](Range lines, int member) {
+    const Rows mixed{run.scratch(member), padded(in.channels)};
+    for (int line = lines.first; line < lines.end; ++line) {
+      Window window{{}, run.x.stride, in.width, in.channels};
+      const int y = line % in.height;
+      for (int dy = std::max(-3, -y); dy <= std::min(3, in.height - 1 - y); ++dy) {
+        window.lines[dy + 3] = from(run.x, (line + dy) * in.width).data;
+      }
+      run.kernels.depthwise_7(window, rows_of(weights_.mixer.data(), in.channels), mixed);
+      weights_.fc1.stage(mixed, in.width, from(staged, line * in.width));
+    }
+  });
+}
+
 void FeedForward::through_slice(const Job& job, int slice, Range lines, Rows out, Finish finish,
-                                float* room) const {
-  if (convolves_) return convolve_slice(job, slice, lines, out, finish, room);
+                                float* scratch) const {
+  if (convolves_) return convolve_slice(job, slice, lines, out, finish, scratch);
   const Range channels = weights_.fc2.inputs_of(slice);
   const PackedLinear& fc2 = weights_.fc2;
-  const Rows hidden{room, job.stride};
+  const Rows hidden{scratch, job.stride};
   const bool in_place = fc2.precision == Precision::kFp32;
   const Staging staging =
       fc2.staging(slice, in_place ? hidden : Rows{from(hidden, job.band).data, padded(fc2.staged_slice())});
@@ -69,10 +91,10 @@ void FeedForward::through_slice(const Job& job, int slice, Range lines, Rows out
 // fc1 runs a line ahead of the convolution. It writes its bands to two places in turn, so the two
 // lines that the convolution still needs are there.
 void FeedForward::convolve_slice(const Job& job, int slice, Range lines, Rows out, Finish finish,
-                                 float* room) const {
+                                 float* scratch) const {
   const Range channels = weights_.fc2.inputs_of(slice);
   const size_t band_floats = (job.band + 2) * line_ * job.stride;
-  const Rows staged{room + 2 * band_floats, padded(weights_.fc2.staged_slice())};
+  const Rows staged{scratch + 2 * band_floats, padded(weights_.fc2.staged_slice())};
   const Rows taps{taps_.at(channels.first), padded(weights_.fc1.outputs)};
   const auto has_above = [&](int line) { return line % in.height > 0; };
   const auto has_below = [&](int line) { return (line + 1) % in.height > 0; };
@@ -83,10 +105,10 @@ void FeedForward::convolve_slice(const Job& job, int slice, Range lines, Rows ou
     const int end = std::min(lines.end, first + height);
     held[side] = {held[1 - side].end, end + has_below(end - 1)};
     weights_.fc1.multiply(from(job.staged, size_t{1} * held[side].first * line_), held[side].size() * line_,
-                          channels, {room + side * band_floats, job.stride}, {false, weights_.relu});
+                          channels, {scratch + side * band_floats, job.stride}, {false, weights_.relu});
     const auto line_at = [&](int line) -> const float* {
       const int place = line >= held[side].first ? side : 1 - side;
-      return room + place * band_floats + (line - held[place].first) * line_ * job.stride;
+      return scratch + place * band_floats + (line - held[place].first) * line_ * job.stride;
     };
     for (int line = first; line < end; ++line) {
       job.kernels.depthwise_gelu({{has_above(line) ? line_at(line - 1) : nullptr, line_at(line),
@@ -104,16 +126,16 @@ void FeedForward::convolve_slice(const Job& job, int slice, Range lines, Rows ou
 void FeedForward::run(Run& run) const {
   const int rows = run.images * in.tokens(), lines = rows / line_, slices = weights_.fc2.slices();
   const int members = run.team.size();
-  const Job job{run.kernels, stage_input(run), std::max(2, kTokensInABand / line_),
-                padded(weights_.fc2.slice)};
-  run.reserve_rooms((convolves_ ? 3 : 2) * (job.band + 2) * line_ * job.stride);
+  const int band = weights_.fc1.on_amx() ? kTokensInABandOnAmx : kTokensInABand;
+  const Job job{run.kernels, stage_input(run), std::max(2, band / line_), padded(weights_.fc2.slice)};
+  run.reserve_scratch((convolves_ ? 3 : 2) * (job.band + 2) * line_ * job.stride);
 
   // Sharing out lines repeats fc1 on those at the borders, which is cheaper than uneven slices.
   const int fewest_lines = std::max(!convolves_ ? 1 : slices % members == 0 ? 12 : 6, kFewestTokensAlone / line_);
   if (members == 1 || slices == 1 || lines >= members * fewest_lines) {
     run.team.share(lines, [&](Range part, int member) {
       for (int slice = 0; slice < slices; ++slice)
-        through_slice(job, slice, part, run.x, kAdd, run.room(member));
+        through_slice(job, slice, part, run.x, kAdd, run.scratch(member));
     });
     return;
   }
@@ -124,7 +146,7 @@ void FeedForward::run(Run& run) const {
   run.team.for_each(slices * parts, [&](int task, int member) {
     const int slice = task / parts;
     through_slice(job, slice, part_of(lines, parts, task % parts), from(sums, size_t{1} * slice * rows),
-                  kStore, run.room(member));
+                  kStore, run.scratch(member));
   });
   run.team.share(rows, [&](Range part, int) {
     for (int row = part.first; row < part.end; ++row) {

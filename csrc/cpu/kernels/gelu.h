@@ -25,6 +25,9 @@ struct Tail<false> {
   static constexpr float kRoot[] = {0.00497187853f, -0.039007977f, -0.088501228f, 0.916821146f};
 };
 
+template <Precision kPrecision>
+constexpr bool kIsFine = kPrecision == Precision::kFp32 || kPrecision == Precision::kInt16;
+
 // Several vectors in step, since each is one long chain.
 template <bool kExact, int kCount>
 ORDFAST_INLINE void apply_gelu(Floats (&x)[kCount]) {
@@ -51,15 +54,15 @@ ORDFAST_INLINE void apply_gelu(Floats (&x)[kCount]) {
 template <Precision kPrecision>
 void gelu_in(Rows in, int rows, const Staging& to) {
   for (int first = 0; first < rows; first += 4) {
-    const InStep<4> four(in, first, rows);
+    const RowGroup<4> four(in, first, rows);
     stage_rows<kPrecision, 4>(to, first, rows, [&](int i, int lanes, Floats(&values)[4]) ORDFAST_FUSED {
       four.read(i, lanes, values);
-      apply_gelu<kPrecision == Precision::kFp32>(values);
+      apply_gelu<kIsFine<kPrecision>>(values);
     });
   }
 }
 
-void gelu(Rows in, int rows, const Staging& to) { ORDFAST_FOR_PRECISION(to, gelu_in, in, rows, to); }
+void gelu(Rows in, int rows, const Staging& to) { ORDFAST_FOR_PRECISION(to.precision, gelu_in, in, rows, to); }
 
 // The places [x, x + kCount) of a line, which share their loads.
 template <Precision kPrecision, int kCount>
@@ -85,7 +88,7 @@ void depthwise_places(const Depthwise line, int x, const Staging& to) {
           });
           if (has_right) sums[kCount - 1] += load(in + kCount * line.stride) * taps[2];
         });
-        apply_gelu<kPrecision == Precision::kFp32>(sums);
+        apply_gelu<kIsFine<kPrecision>>(sums);
       });
 }
 
@@ -102,7 +105,7 @@ void depthwise_line(const Depthwise& line, const Staging& to) {
 }
 
 void depthwise_gelu(const Depthwise& line, const Staging& to) {
-  ORDFAST_FOR_PRECISION(to, depthwise_line, line, to);
+  ORDFAST_FOR_PRECISION(to.precision, depthwise_line, line, to);
 }
 
 }  // namespace

@@ -22,15 +22,6 @@ constexpr bool kSumsIn16Bits = ORDFAST_BITS > 128 && !ORDFAST_VNNI;
 
 inline int groups_of(int inputs) { return (inputs + kGroup - 1) / kGroup; }
 
-// One word in every lane. As a float, it takes no more than a load on AMD's cores.
-ORDFAST_INLINE Words broadcast(const float* word) {
-#if ORDFAST_BITS == 256
-  return bits_as<Words>(_mm256_broadcast_ss(word));
-#else
-  return load<uint32_t>(word) + Words{};
-#endif
-}
-
 // Adds the products of unsigned `in` and signed `weights`: a word's four to its 32 bits, or if
 // kSumsIn16Bits, two to each half.
 ORDFAST_INLINE Words add_bytes(Words sums, Words in, Words weights) {

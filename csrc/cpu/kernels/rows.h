@@ -9,7 +9,7 @@ namespace {
 void measure(Rows in, int rows, int count, float epsilon, Standard* standards) {
   const float share = 1.0f / count;
   for (int first = 0; first < rows; first += 4) {
-    const InStep<4> four(in, first, rows);
+    const RowGroup<4> four(in, first, rows);
     Floats totals[4] = {}, squares[4] = {};
     each_vector(count, [&](int i, int lanes) ORDFAST_FUSED {
       each<4>([&](int r) ORDFAST_FUSED {
@@ -34,7 +34,13 @@ void measure(Rows in, int rows, int count, float epsilon, Standard* standards) {
 template <Precision kPrecision>
 void stage_in(Rows in, int rows, const Standard* standards, const Staging& to) {
   for (int first = 0; first < rows; first += 4) {
-    const InStep<4> four(in, first, rows);
+    const RowGroup<4> four(in, first, rows);
+    if (kPrecision == Precision::kInt16 && !standards && !to.gain) {  // Such rows may be long.
+      Floats squares[4] = {};
+      add_squares<4>(four.at, to.inputs, squares);
+      stage_int16<4>(four.at, squares, to.inputs, RowGroup<4>(to.out, first, rows).at);
+      continue;
+    }
     Standard own[4] = {};
     if (standards) each<4>([&](int r) ORDFAST_FUSED { own[r] = standards[smaller(first + r, rows - 1)]; });
     stage_rows<kPrecision, 4>(to, first, rows, [&](int i, int lanes, Floats(&values)[4]) ORDFAST_FUSED {
@@ -46,7 +52,7 @@ void stage_in(Rows in, int rows, const Standard* standards, const Staging& to) {
 }
 
 void stage(Rows in, int rows, const Standard* standards, const Staging& to) {
-  ORDFAST_FOR_PRECISION(to, stage_in, in, rows, standards, to);
+  ORDFAST_FOR_PRECISION(to.precision, stage_in, in, rows, standards, to);
 }
 
 // e^x for x <= 0, as 2^k times a polynomial in the rest, |rest| <= 1 / 2. It stops at e^-60, which
@@ -73,9 +79,12 @@ template <Precision kPrecision>
 void softmax_in(Rows in, int rows, const Staging& to) {
   constexpr float kLowest = -__builtin_inff();
   for (int first = 0; first < rows; first += 4) {
-    const InStep<4> four(in, first, rows);
-    Floats values[4], most[4], totals[4] = {};
-    each<4>([&](int r) ORDFAST_FUSED { most[r] = splat(kLowest); });
+    const RowGroup<4> four(in, first, rows);
+    Floats values[4], most[4], totals[4] = {}, squares[4];
+    each<4>([&](int r) ORDFAST_FUSED {
+      most[r] = splat(kLowest);
+      squares[r] = splat(1e-30f);  // So that none is ever subnormal.
+    });
     each_vector(to.inputs, [&](int i, int lanes) ORDFAST_FUSED {
       four.read(i, lanes, values, kLowest);
       each<4>([&](int r) ORDFAST_FUSED { most[r] = larger(most[r], values[r]); });
@@ -84,23 +93,31 @@ void softmax_in(Rows in, int rows, const Staging& to) {
     each_vector(to.inputs, [&](int i, int lanes) ORDFAST_FUSED {
       four.read(i, lanes, values, kLowest);
       each<4>([&](int r) ORDFAST_FUSED {
-        Floats power = exp_of_negative<kPrecision == Precision::kFp32>(values[r] - shifts[r]);
+        Floats power = exp_of_negative<kPrecision != Precision::kBf16>(values[r] - shifts[r]);
         keep_in_register(power);
         totals[r] += power;
+        if constexpr (kPrecision == Precision::kInt16) squares[r] += power * power;
         store_first(four.at[r] + i, power, lanes);
       });
     });
     const FourFloats scales = 1 / sums_of(totals);
-    stage_rows<kPrecision, 4>(to, first, rows, [&](int i, int lanes, Floats(&shares)[4]) ORDFAST_FUSED {
-      four.read(i, lanes, shares);
-      each<4>([&](int r) ORDFAST_FUSED { shares[r] *= scales[r]; });
-    });
+    if constexpr (kPrecision == Precision::kInt16) {  // The step takes the division.
+      const RowGroup<4> out(to.out, first, rows);
+      stage_int16<4>(four.at, squares, to.inputs, out.at);
+      for (int r = 0; r < smaller(4, rows - first); ++r) out.at[r][int16_words(to.inputs)] *= scales[r];
+    } else {
+      stage_rows<kPrecision, 4>(to, first, rows, [&](int i, int lanes, Floats(&shares)[4]) ORDFAST_FUSED {
+        four.read(i, lanes, shares);
+        each<4>([&](int r) ORDFAST_FUSED { shares[r] *= scales[r]; });
+      });
+    }
   }
 }
 
 void softmax(Rows in, int rows, const Staging& to) {
-  (to.precision == Precision::kBf16 ? softmax_in<Precision::kBf16> : softmax_in<Precision::kFp32>)(in, rows,
-                                                                                                   to);
+  if (to.precision == Precision::kInt16) return softmax_in<Precision::kInt16>(in, rows, to);
+  if (to.precision == Precision::kBf16) return softmax_in<Precision::kBf16>(in, rows, to);
+  softmax_in<Precision::kFp32>(in, rows, to);
 }
 
 float dot(const float* a, const float* b, int count) {

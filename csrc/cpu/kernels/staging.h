@@ -4,14 +4,16 @@
 
 #include "cpu/kernels.h"
 #include "cpu/kernels/bf16.h"
+#include "cpu/kernels/int16.h"
 #include "cpu/kernels/int8.h"
 
 namespace ordfast::cpu {
 namespace {
 
-// Without the instructions for bf16, its activations stay floats. An int8 row ends with its step.
+// Without the instructions for bf16, its activations stay floats. A row of integers ends with its step.
 size_t staged_words(int inputs, Precision precision) {
   if (precision == Precision::kInt8) return whole_runs(inputs) / 4 + 1;
+  if (precision == Precision::kInt16) return int16_words(inputs) + 1;
   if (precision == Precision::kBf16) return ORDFAST_BF16 ? whole_runs(inputs) / 2 : inputs + inputs % 2;
   return inputs;
 }
@@ -19,8 +21,8 @@ size_t staged_words(int inputs, Precision precision) {
 // Some rows that go through a kernel in step, so that their chains of arithmetic overlap. If fewer
 // than kRows are left, the last one is repeated: so read a vector of them all before writing any.
 template <int kRows>
-struct InStep {
-  ORDFAST_INLINE InStep(Rows rows, int first, int end) {
+struct RowGroup {
+  ORDFAST_INLINE RowGroup(Rows rows, int first, int end) {
     each<kRows>([&](int r) ORDFAST_FUSED { at[r] = rows.data + smaller(first + r, end - 1) * rows.stride; });
   }
 
@@ -34,12 +36,13 @@ struct InStep {
 // Stages the rows [first, end), at most kRows. `make(i, lanes, values)` gives a vector of each.
 template <Precision kPrecision, int kRows, class Make>
 ORDFAST_INLINE void stage_rows(const Staging& to, int first, int end, Make make) {
-  constexpr bool kInt8 = kPrecision == Precision::kInt8;
-  const InStep<kRows> out(to.out, first, end);
+  constexpr bool kInt8 = kPrecision == Precision::kInt8, kInt16 = kPrecision == Precision::kInt16;
+  const RowGroup<kRows> out(to.out, first, end);
   const int inputs = to.inputs;
   const float *const gain = to.gain, *const shift = to.shift;
-  alignas(64) float held[kRows][kInt8 ? kMostInt8Inputs : kLanes];  // Until their steps are known.
+  alignas(64) float held[kRows][kInt8 || kInt16 ? kMostSliceInputs : kLanes];  // Until their steps are known.
   Ints sizes[kRows] = {};
+  Floats squares[kRows] = {};
   each_vector(inputs, [&](int i, int lanes) ORDFAST_FUSED {
     Floats values[kRows];
     make(i, lanes, values);
@@ -52,6 +55,9 @@ ORDFAST_INLINE void stage_rows(const Staging& to, int first, int end, Make make)
       if constexpr (kInt8) {
         store(held[r] + i, value);
         sizes[r] = larger(sizes[r], size_of(value));
+      } else if constexpr (kInt16) {
+        store(held[r] + i, value);
+        squares[r] += value * value;
       } else if constexpr (kPrecision == Precision::kBf16) {
         store_staged_bf16(out.at[r], i, value, lanes);
       } else {
@@ -59,6 +65,11 @@ ORDFAST_INLINE void stage_rows(const Staging& to, int first, int end, Make make)
       }
     });
   });
+  if constexpr (kInt16) {
+    const float* rows[kRows];
+    each<kRows>([&](int r) ORDFAST_FUSED { rows[r] = held[r]; });
+    stage_int16(rows, squares, inputs, out.at);
+  }
   if constexpr (kInt8) {
     for (int i = (inputs + kLanes - 1) / kLanes * kLanes; i < whole_runs(inputs); i += kLanes) {
       each<kRows>([&](int r) ORDFAST_FUSED { store(held[r] + i, Floats{}); });
@@ -88,11 +99,12 @@ ORDFAST_INLINE void stage_rows(const Staging& to, int first, int end, Make make)
   }
 }
 
-// Calls `kernel<precision>(...)` for the precision of a staging or a matrix.
-#define ORDFAST_FOR_PRECISION(staging, kernel, ...)                     \
-  ((staging).precision == Precision::kInt8   ? kernel<Precision::kInt8> \
-   : (staging).precision == Precision::kBf16 ? kernel<Precision::kBf16> \
-                                             : kernel<Precision::kFp32>)(__VA_ARGS__)
+// Calls `kernel<precision>(...)`.
+#define ORDFAST_FOR_PRECISION(precision, kernel, ...)             \
+  ((precision) == Precision::kInt8    ? kernel<Precision::kInt8>  \
+   : (precision) == Precision::kInt16 ? kernel<Precision::kInt16> \
+   : (precision) == Precision::kBf16  ? kernel<Precision::kBf16>  \
+                                      : kernel<Precision::kFp32>)(__VA_ARGS__)
 
 }  // namespace
 }  // namespace ordfast::cpu

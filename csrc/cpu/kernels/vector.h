@@ -1,6 +1,7 @@
 // The vectors of the instruction set being compiled, which CMakeLists.txt describes with
-// ORDFAST_BITS, ORDFAST_VNNI and ORDFAST_BF16. Everything in this folder has internal linkage and
-// uses no standard template, so that the linker can't hand one instruction set's code to another.
+// ORDFAST_BITS, ORDFAST_VNNI, ORDFAST_BF16 and ORDFAST_AMX. Everything in this folder has internal
+// linkage and uses no standard template, so that the linker can't hand one instruction set's code to
+// another.
 #pragma once
 
 #include <stdint.h>
@@ -62,6 +63,15 @@ inline void store(void* to, V value) {
 }
 
 inline Floats splat(float value) { return value - Floats{}; }
+
+// One word, of any alignment, in every lane. As a float, it takes no more than a load on AMD's cores.
+ORDFAST_INLINE Words broadcast(const void* word) {
+#if ORDFAST_BITS == 256
+  return bits_as<Words>(_mm256_broadcast_ss(static_cast<const float*>(word)));
+#else
+  return load<uint32_t>(word) + Words{};
+#endif
+}
 
 // Both give `b` if either is NaN.
 inline Floats larger(Floats a, Floats b) {
@@ -179,6 +189,22 @@ ORDFAST_INLINE FourFloats largest_of(const Ints (&sizes)[4]) {
 
 // Adding this to a small float rounds it, and leaves that integer in the low bits.
 constexpr float kRounder = 12582912.0f;  // 1.5 * 2^23
+
+// sums + a * b, where `sums` is. GCC would move a tile's sums from register to register, and spill some.
+ORDFAST_INLINE Floats add_product(Floats sums, Floats a, Floats b) {
+#if (ORDFAST_BITS == 256 && defined(__FMA__)) || (ORDFAST_BITS == 512 && defined(__AVX512F__))
+  asm("vfmadd231ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+  return sums;
+#else
+  return sums + a * b;
+#endif
+}
+
+// Stops the compiler from deriving more counters from a loop's, for which there are no registers.
+template <class T>
+ORDFAST_INLINE void keep_as_it_is(T& counter) {
+  asm("" : "+r"(counter));
+}
 
 // Stops the compiler from reordering a tile's sums, which would need more registers than there are.
 template <class V>

@@ -1,5 +1,5 @@
 // A host model of the x86 intrinsics that the kernels use, in plain C++ after Intel's pseudocode.
-// The sanitized build compiles the AVX-512 and VNNI kernels against it, so any x86 CPU tests them.
+// The sanitized build compiles the AVX-512, VNNI and AMX kernels against it, so any x86 CPU tests them.
 #pragma once
 
 #include <stdint.h>
@@ -38,6 +38,14 @@ X86_ARITHMETIC V dpbusd(V sums, V a, V b) {
   const Lanes<V, uint8_t> left{a};
   const Lanes<V, int8_t> right{b};
   for (int i = 0; i < 4 * kWords<V>; ++i) out.at[i / 4] += left.at[i] * right.at[i];
+  return out.whole;
+}
+
+template <class V>
+X86_ARITHMETIC V dpwssd(V sums, V a, V b) {
+  Lanes<V, uint32_t> out{sums};
+  const Lanes<V, int16_t> left{a}, right{b};
+  for (int i = 0; i < 2 * kWords<V>; ++i) out.at[i / 2] += left.at[i] * right.at[i];
   return out.whole;
 }
 
@@ -97,6 +105,12 @@ X86_ARITHMETIC V permute(V values, V places) {
   return out;
 }
 
+X86_ARITHMETIC __m256i permute_quarters(__m256i values, int places) {
+  __m256i out{};
+  for (int i = 0; i < 8; ++i) out[i] = values[(places >> i / 2 * 2 & 3) * 2 + i % 2];
+  return out;
+}
+
 X86_ARITHMETIC float widen_bf16(uint16_t half) {
   const uint32_t bits = half & 0x7f80 ? uint32_t{half} << 16 : 0;  // Subnormal numbers count as 0.
   float value;
@@ -153,6 +167,9 @@ X86_ARITHMETIC __m512 _mm512_dpbf16_ps(__m512 sums, __m512bh a, __m512bh b) {
 
 #define _mm256_dpbusd_avx_epi32 x86::dpbusd<__m256i>
 #define _mm512_dpbusd_epi32 x86::dpbusd<__m512i>
+#define _mm256_dpwssd_avx_epi32 x86::dpwssd<__m256i>
+#define _mm512_dpwssd_epi32 x86::dpwssd<__m512i>
+#define _mm256_permute4x64_epi64 x86::permute_quarters
 #define _mm512_maddubs_epi16 x86::maddubs<__m512i>
 #define _mm512_add_epi16 x86::add16<__m512i>
 #define _mm512_madd_epi16 x86::madd16<__m512i>
@@ -164,3 +181,5 @@ X86_ARITHMETIC __m512 _mm512_dpbf16_ps(__m512 sums, __m512bh a, __m512bh b) {
 #define _mm512_cvtps_epi32 x86::rounded<__m512i, __m512>
 #define _mm256_permutevar8x32_epi32(values, places) x86::permute<__m256i>(values, places)
 #define _mm512_permutexvar_epi32(places, values) x86::permute<__m512i>(values, places)
+
+#include "tiles.h"

@@ -13,8 +13,8 @@ class Encoder(ABC):
 
     name: str  # The back end's.
     precision: str
-    most_threads: int = 1  # That one call can use.
+    lone_threads: int = 1  # That one call can use.
 
     @abstractmethod
     def encode(self, pixels: Pixels, threads: int = 1) -> Memory:
-        """uint8 (batch, H, W, 3) to (batch, tokens, width). `threads` is 1 or `most_threads`."""
+        """uint8 (batch, H, W, 3) to (batch, tokens, width). `threads` is 1 or `lone_threads`."""

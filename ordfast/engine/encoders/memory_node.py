@@ -11,7 +11,7 @@ from ...model.folder import ENCODER, SPEC, ModelFolder
 Tensor = TypeVar("Tensor", bound=Hashable)
 
 
-class Step(NamedTuple, Generic[Tensor]):
+class Operation(NamedTuple, Generic[Tensor]):
     """One node of a graph, under its name in ONNX."""
 
     kind: str
@@ -19,7 +19,7 @@ class Step(NamedTuple, Generic[Tensor]):
     outputs: Sequence[Tensor]
 
 
-def find_memory(steps: Iterable[Step[Tensor]], pixels: Tensor, folder: ModelFolder) -> Tensor:
+def find_memory(steps: Iterable[Operation[Tensor]], pixels: Tensor, folder: ModelFolder) -> Tensor:
     """What the head takes the mean of, or with `one_pass` the last norm before the head's own."""
     from_pixels, means, norms = {pixels}, [], []
     for step in steps:
@@ -44,7 +44,7 @@ def onnx_to_memory(graph: bytes, folder: ModelFolder) -> bytes:
         return graph
     onnx: Any = require("onnx", "cuda", f"a {folder.spec.head} head in TensorRT")
     model = onnx.load_from_string(graph)
-    steps = (Step(node.op_type, node.input, node.output) for node in model.graph.node)
+    steps = (Operation(node.op_type, node.input, node.output) for node in model.graph.node)
     memory = find_memory(steps, "pixels", folder)
     shape = ["batch", *folder.memory_shape]
     model.graph.node.append(onnx.helper.make_node("Identity", [memory], ["memory"]))

@@ -26,7 +26,7 @@ from ..probe import ProbeError
 from ..processor import float_type
 from ..request import Request
 from .base import Encoder
-from .memory_node import Step, find_memory
+from .memory_node import Operation, find_memory
 from .openvino_rewrites import rewrite
 
 _CONVERTER = "openvino.tools.ovc"
@@ -183,27 +183,30 @@ class OpenVinoEncoder(Encoder):
     name = "openvino"
 
     def __init__(self, request: Request, precision: str) -> None:
-        self.precision, self.most_threads = precision, request.most_threads
+        self.precision, self.lone_threads = precision, request.lone_threads
         self._request, folder = request, request.folder
         if precision == "int8" and (folder.spec.int8_weight_bits or 8) > int8_weight_bits():
             raise ProbeError(
                 f"the int8 encoder of {folder.name} would overflow on this CPU, which lacks VNNI: "
                 "quantise the model again here"
             )
-        self._narrow = _Compiled(request, precision, request.threads)
-        self._wide = _Compiled(request, precision, 1) if self.most_threads > 1 else self._narrow
+        self._shared = _Compiled(request, precision, request.threads)
+        self._lone = _Compiled(request, precision, 1) if self.lone_threads > 1 else self._shared
         self._grouped: _Compiled | None = None
         self._full_batches = itertools.count(1)
 
     def encode(self, pixels: Pixels, threads: int = 1) -> Memory:
         if threads > 1:
-            return self._wide.encode(pixels)
+            return self._lone.encode(pixels)
         if len(pixels) % _GROUP:
-            return self._narrow.encode(pixels)
+            return self._shared.encode(pixels)
         if self._grouped:
             return self._grouped.encode(pixels)
-        memory = self._narrow.encode(pixels)
-        if next(self._full_batches) == _BATCHES_BEFORE_GROUPING and pixels.shape[1] <= _SMALL_SIDE:
+        memory = self._shared.encode(pixels)
+        if (
+            next(self._full_batches) == _BATCHES_BEFORE_GROUPING
+            and max(pixels.shape[1:3]) <= _SMALL_SIDE
+        ):
             self._try_grouping(pixels, memory)
         return memory
 
@@ -212,18 +215,18 @@ class OpenVinoEncoder(Encoder):
         probe = np.resize(request.folder.probe["pixels"], (_GROUP, *pixels.shape[1:]))
         with suppress(OrdfastError):  # An int8 graph may be fixed to one image.
             grouped = _Compiled(request, self.precision, request.threads, _GROUP)
-            same = np.array_equal(grouped.encode(probe), self._narrow.encode(probe))
+            same = np.array_equal(grouped.encode(probe), self._shared.encode(probe))
             if same and np.array_equal(grouped.encode(pixels), memory):
                 self._grouped = grouped
 
 
 def read_graph(folder: ModelFolder, precision: str, images: int = 1) -> Any:
     """The encoder, from the pixels of that many images to their memory."""
-    openvino, size = import_openvino(), folder.spec.preprocessing.size
+    openvino = import_openvino()
     files = _graph_files(precision)
     try:
         model = openvino.Core().read_model(*map(folder.read, files))
-        model.reshape([images, size, size, 3])
+        model.reshape([images, *folder.spec.preprocessing.shape])
     except RuntimeError as error:
         raise folder.error(files[0], f"can't be loaded: {_cause(error)}") from error
     if not folder.spec.decoder and model.output(0).partial_shape.rank == 2:  # It gives logits.
@@ -235,12 +238,12 @@ def read_graph(folder: ModelFolder, precision: str, images: int = 1) -> Any:
 
 
 def _without_head(openvino: Any, model: Any, folder: ModelFolder) -> Any:
-    def step(node: Any) -> Step[Any]:
+    def step(node: Any) -> Operation[Any]:
         kind, outputs = node.get_type_name(), node.outputs()
         if kind == "MVN":  # A layer norm is read as that, its scale and its shift.
             norm = _after(_after(node.output(0), "Multiply"), "Add")
-            return Step("LayerNormalization", node.input_values(), [norm, *outputs])
-        return Step("Shape" if kind == "ShapeOf" else kind, node.input_values(), outputs)
+            return Operation("LayerNormalization", node.input_values(), [norm, *outputs])
+        return Operation("Shape" if kind == "ShapeOf" else kind, node.input_values(), outputs)
 
     pixels = model.get_parameters()[0]
     memory = find_memory(map(step, model.get_ordered_ops()), pixels.output(0), folder)

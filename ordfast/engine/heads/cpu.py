@@ -5,7 +5,7 @@ from __future__ import annotations
 from ... import _native
 from ...model.folder import ModelFolder
 from ..prediction import Memory, Prediction
-from ..processor import float_type, instruction_set
+from ..processor import instruction_set, unquantised
 from .base import Head
 from .records import folder_weights, read_records
 
@@ -16,7 +16,7 @@ class CpuHead(Head):
         self._decoder = _native.CpuDecoder(
             folder_weights(folder),
             isa=instruction_set(),
-            bf16=float_type(precision) == "bf16",
+            precision=unquantised(precision),
             int8=int8_weights,
         )
 

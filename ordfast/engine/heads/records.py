@@ -32,14 +32,13 @@ def read_records(records: NDArray[np.float32], tree: Tree, greedy: bool) -> Pred
 
 
 def record_size(tree: Tree) -> int:
-    return 1 + 2 * tree.grades + tree.depth * (1 + 2 * tree.grades)
+    return 1 + 2 * tree.grades + tree.depth * (1 + tree.grades)
 
 
 def native_weights(
     tensors: Mapping[str, Any],
     tree: Tree,
     size: DecoderSpec,
-    alpha: float,
     temperature: float,
     native: Any = _native,
 ) -> _native.Weights:
@@ -47,19 +46,16 @@ def native_weights(
         dict(tensors),
         **msgspec.structs.asdict(size),
         middles=[tree.nodes[node].middle for node in tree.splits],
-        alpha=alpha,
         temperature=temperature,
     )
 
 
 def folder_weights(folder: ModelFolder, native: Any = _native) -> _native.Weights:
     spec, tensors = folder.spec, folder.head_weights
-    assert spec.decoder and spec.alpha is not None
+    assert spec.decoder
     try:
         if f"decoder.layers.{spec.decoder.layers}.norm1.weight" in tensors:
             raise ValueError("it has more decoder layers")
-        return native_weights(
-            tensors, folder.tree, spec.decoder, spec.alpha, spec.temperature, native
-        )
+        return native_weights(tensors, folder.tree, spec.decoder, spec.temperature, native)
     except ValueError as error:
         raise folder.error(WEIGHTS, f"doesn't fit {SPEC}: {one_line(error)}") from error

@@ -1,137 +1,146 @@
 "use strict";
-// All text from a file or from the server goes in by textContent, so none of it is read as markup.
+// The images that were dropped. The server escapes a card's text, and all else goes in by textContent.
 
 const byId = (id) => document.getElementById(id);
-const percent = (share) => `${(100 * share).toFixed(1)}%`;
-const MOST_TRIES = 30;
+const megabytes = (bytes) => `${(bytes / 2 ** 20).toFixed(1)} MB`;
 
+const jobs = []; // Each has a file and a card, and in the end a row.
 let model = null;
-let token = "";
-let work = Promise.resolve(); // One upload after another, however many are dropped.
-
-function add(parent, tag, text = "") {
-  const child = parent.appendChild(document.createElement(tag));
-  child.textContent = text;
-  return child;
-}
-
-async function ask(path, file) {
-  const headers = { Accept: "application/json" };
-  if (token) headers.Authorization = `Bearer ${token}`;
-  if (file) headers["Content-Type"] = "application/octet-stream";
-  for (let tries = 1; ; tries++) {
-    const reply = await fetch(path, { method: file ? "POST" : "GET", headers, body: file });
-    if (reply.status === 503 && tries < MOST_TRIES) {
-      await new Promise((wake) => setTimeout(wake, 1000 * (reply.headers.get("Retry-After") ?? 1)));
-      continue;
-    }
-    if (reply.status === 401) byId("sign-in").hidden = false;
-    const content = await reply.json();
-    if (!reply.ok) throw new Error(reply.status === 401 ? "The token is missing or wrong" : content.error);
-    return content;
-  }
-}
+let working = false;
+let unsaved = false;
 
 async function loadModel() {
   model = await ask("model");
   document.title = `${model.name} - ordfast`;
   byId("about").textContent = model.about;
-  byId("sign-in").hidden = true;
-  byId("status").textContent = "";
 }
 
-function warn(card, text) {
-  add(card.querySelector(".warnings"), "li", text);
+function ungraded(job, lead, cause = "") {
+  const card = byId("ungraded").content.firstElementChild.cloneNode(true);
+  card.querySelector(".lead").textContent = lead;
+  card.querySelector(".cause").textContent = cause;
+  card.querySelector(".name").textContent = job.name;
+  return card;
 }
 
-function showRow(card, row) {
-  let verdict = `Grade ${row.grade}, with a confidence of ${percent(row.confidence)}.`;
-  if (row.grade_low) verdict += ` Range: ${row.grade_low} to ${row.grade_high}.`;
-  card.querySelector(".verdict").textContent = verdict;
-  if (row.unfamiliar) {
-    warn(card, "Unfamiliar: this is unlike the images that the model knows. Don't rely on its grade.");
+// Read before it is sent, so that a fault of the file isn't taken for one of the server.
+async function contentOf({ file, isFolder }) {
+  if (isFolder) throw new Error("This is a folder. Open it, and drop the images that are in it.");
+  if (!file.size) throw new Error("This file is empty.");
+  if (file.size > model.max_body) await loadModel(); // The limit may have been raised since.
+  if (file.size > model.max_body) {
+    throw new Error(`This file is ${megabytes(file.size)}, and the server takes up to ${megabytes(model.max_body)}.`);
   }
-  if (row.flagged) {
-    const { at_least: grade, threshold } = model.screening;
-    const chance = `The probability of at least ${grade} is ${percent(row.at_least)}`;
-    warn(card, `Flagged: ${chance}, and the threshold is ${percent(threshold)}.`);
-  }
-  for (const grade of model.grades) {
-    const line = add(card.querySelector("tbody"), "tr");
-    line.classList.toggle("given", grade === row.grade);
-    add(line, "th", grade).scope = "row";
-    const bar = add(line, "td");
-    bar.className = "bar";
-    add(bar, "div").style.width = percent(row[`p_${grade}`]);
-    add(line, "td", percent(row[`p_${grade}`]));
-  }
-  card.querySelector(".details").hidden = false;
-}
-
-function showHeat(card, found) {
-  const named = (grades) => (grades.length > 1 ? `${grades[0]} to ${grades.at(-1)}` : grades[0]);
-  const maps = [found.heat_map, ...found.steps.map((step) => step.heat_map)];
-  const choice = card.querySelector("select");
-  add(choice, "option", "Overall");
-  found.steps.forEach((step, index) => {
-    const [lower, higher] = step.probabilities.map(percent);
-    const sides = `${named(step.lower)} (${lower}) or ${named(step.higher)} (${higher})`;
-    add(choice, "option", `Step ${index + 1}: ${sides}`);
+  return file.arrayBuffer().catch(() => {
+    throw new Error("This file can't be read. It may have been moved or changed.");
   });
-  choice.onchange = () => (card.querySelector(".heat").src = maps[choice.selectedIndex]);
-  choice.onchange();
-  card.querySelector(".picture").src = found.picture;
 }
 
-async function gradeAll(jobs) {
-  const graded = [];
-  for (const { card, file } of jobs) {
-    try {
-      if (!model) await loadModel();
-      const answer = await ask("grade", file);
-      if (answer.model_id !== model.model_id) await loadModel(); // The server has been restarted.
-      showRow(card, answer.rows[0]);
-      graded.push({ card, file });
-    } catch (error) {
-      card.querySelector(".verdict").textContent = "Not graded.";
-      warn(card, error.message);
+async function grade(job) {
+  let card;
+  try {
+    const { row, model_id, screening, card: markup } = await ask("card", await contentOf(job));
+    card = new DOMParser().parseFromString(markup, "text/html").querySelector(".card");
+    card.querySelector(".name").textContent = job.name;
+    card.querySelector("img")?.setAttribute("alt", `The picture ${job.name}`);
+    offerHeat(card, job.file, model_id);
+    const rule = screening && { referred_from: screening.at_least, threshold: screening.threshold };
+    job.row = { ...row, id: job.name, model_id, ...rule };
+    if (model_id !== model.model_id) loadModel().catch(() => {}); // The server has been restarted.
+  } catch (error) {
+    if (error instanceof Outage) {
+      job.outages += 1;
+      throw error;
     }
+    card = ungraded(job, "Not graded", error.message);
+    card.dataset.reasons = "failed";
+    job.row = { id: job.name, error: error.message, error_code: error.code ?? "unsupported" };
   }
-  const tally = `Graded ${graded.length} of ${jobs.length}.`;
-  byId("status").textContent = `${tally} Drawing the heat maps…`;
-  for (const { card, file } of graded) {
-    try {
-      showHeat(card, await ask("explain", file));
-    } catch (error) {
-      warn(card, `No heat map: ${error.message}`);
+  job.card.replaceWith(card);
+  job.card = card;
+  unsaved = true;
+}
+
+// One that failed goes last, in case the server never takes it.
+const nextJob = () => jobs.filter((job) => !job.row).sort((a, b) => a.outages - b.outages)[0];
+
+// One upload after another, until all are done or the server fails.
+async function work() {
+  if (working) return;
+  working = true;
+  byId("trouble").textContent = "";
+  byId("retry").hidden = true;
+  try {
+    await loadModel();
+    byId("sign-in").hidden = true;
+    for (let job = nextJob(); job; job = nextJob()) {
+      await grade(job);
+      summarise();
     }
+  } catch (error) {
+    byId("trouble").textContent = error.message;
+    byId(error instanceof NoToken ? "sign-in" : "retry").hidden = false;
   }
-  byId("status").textContent = tally;
+  working = false;
 }
 
-function take(files) {
-  const jobs = [...files].map((file) => {
-    const card = byId("result").content.firstElementChild.cloneNode(true);
-    card.querySelector(".name").textContent = file.name;
-    return { card, file };
-  });
-  if (!jobs.length) return;
-  byId("results").prepend(...jobs.map((job) => job.card));
-  byId("status").textContent = "Grading…";
-  work = work.then(() => gradeAll(jobs));
+function summarise() {
+  const has = (job, reason) => job.card.dataset.reasons.split(" ").includes(reason);
+  const graded = jobs.filter((job) => job.row && !job.row.error_code).length;
+  const counts = [...byId("filter").options].slice(1).map((option) => [option.text, jobs.filter((job) => has(job, option.value)).length]);
+  counts.push(["Waiting", jobs.filter((job) => !job.row).length]);
+  const others = counts.filter(([, count]) => count).map(([name, count]) => ` ${name}: ${count}.`);
+  byId("status").textContent = `Graded ${graded} of ${jobs.length}.${others.join("")}`;
+  byId("tools").hidden = false;
+  for (const job of jobs) job.card.hidden = Boolean(byId("filter").value) && !has(job, byId("filter").value);
 }
 
-const sayError = (error) => (byId("status").textContent = error.message);
+function take(dropped) {
+  if (!dropped.length) return;
+  for (const job of dropped) {
+    const namesakes = jobs.filter((other) => other.file.name === job.file.name).length;
+    job.name = namesakes ? `${job.file.name} (${namesakes + 1})` : job.file.name;
+    jobs.push(Object.assign(job, { outages: 0, card: ungraded(job, "Waiting…") }));
+  }
+  byId("results").prepend(...dropped.map((job) => job.card));
+  byId("filter").value = "";
+  summarise();
+  work();
+}
+
+// A leading apostrophe keeps a spreadsheet from running text as a formula.
+function cell(value) {
+  if (typeof value !== "string") return value ?? "";
+  const isFormula = /^'*[=+\-@\t\r]/.test(value) && Number.isNaN(Number(value));
+  return `"${isFormula ? "'" : ""}${value.replaceAll('"', '""')}"`;
+}
+
+function save() {
+  const rows = jobs.map((job) => job.row ?? { id: job.name, error: "It was still waiting.", error_code: "unreachable" });
+  const fullest = rows.toSorted((a, b) => Object.keys(b).length - Object.keys(a).length);
+  const columns = [...new Set(fullest.flatMap(Object.keys))];
+  const lines = [columns, ...rows.map((row) => columns.map((name) => row[name]))];
+  const text = lines.map((line) => `${line.map(cell).join(",")}\r\n`).join("");
+  const href = URL.createObjectURL(new Blob(["\ufeff", text], { type: "text/csv" }));
+  Object.assign(document.createElement("a"), { href, download: "grades.csv" }).click();
+  unsaved = false;
+}
 
 byId("files").onchange = (event) => {
-  take(event.target.files);
+  take([...event.target.files].map((file) => ({ file })));
   event.target.value = ""; // So that the same file can be chosen again.
 };
 byId("sign-in").onsubmit = (event) => {
   event.preventDefault();
   token = byId("token").value.trim();
-  loadModel().then(() => byId("files").focus(), sayError);
+  work();
 };
+byId("retry").onclick = work;
+byId("filter").onchange = summarise;
+byId("save").onclick = save;
+addEventListener("beforeunload", (event) => {
+  if (unsaved || jobs.some((job) => !job.row)) event.preventDefault();
+});
 document.ondragover = (event) => {
   event.preventDefault();
   document.body.classList.add("dragging");
@@ -140,6 +149,7 @@ document.ondragleave = () => document.body.classList.remove("dragging");
 document.ondrop = (event) => {
   event.preventDefault();
   document.body.classList.remove("dragging");
-  take(event.dataTransfer.files);
+  const items = [...event.dataTransfer.items].filter((item) => item.kind === "file");
+  take(items.map((item) => ({ file: item.getAsFile(), isFolder: item.webkitGetAsEntry()?.isDirectory })));
 };
-loadModel().catch(sayError);
+work();

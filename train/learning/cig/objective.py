@@ -25,7 +25,11 @@ class Cig(nn.Module):
     def __init__(self, model: OrdinalModel, recipe: Recipe) -> None:
         super().__init__()
         self._recipe = recipe
-        encoder, size, channels = model.encoder, recipe.image_size, model.encoder.channels
+        encoder, channels, (size, _) = (
+            model.encoder,
+            model.encoder.channels,
+            model.preprocessing.sides,
+        )
         structural = min(max(1, round(recipe.cig_structure_share * channels)), channels - 1)
         # On tokens, a linear layer is the paper's 1x1 convolution too.
         self.structural_extractor = nn.Linear(channels, structural)

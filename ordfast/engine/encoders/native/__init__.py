@@ -1,1 +1,1 @@
-"""Our own CPU encoder, for transformers. Python lists a model's blocks, and C++ runs them."""
+"""Our own CPU encoder. Python lists a model's blocks, and C++ runs them."""

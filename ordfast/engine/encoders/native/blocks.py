@@ -18,6 +18,7 @@ class Linear(Struct):
     inputs: int
     precision: str
     slice: int
+    places: int = 1  # A convolution's 9 taps, or Winograd's 36 places.
     bias: Array = None
     gain: Array = None  # In int8, an input is quantised as x * gain + shift.
     shift: Array = None
@@ -30,7 +31,33 @@ class LayerNorm(Struct, tag=True):
     epsilon: float
 
 
+class Stem(Struct, tag=True):
+    linear: Linear  # Of pixel - mean.
+    kernel: int
+    stride: int
+    padding: int
+    mean: list[float]
+    relu: bool = False
+    pools: bool = False
+
+
 class Convolution(Struct, tag=True):
+    linear: Linear
+    stride: int
+    relu: bool
+
+
+class Residual(Struct, tag=True):
+    body: list[Convolution]
+    shortcut: Convolution | None = None
+    averages: bool = False  # Over 2 x 2, before the shortcut's layer.
+
+
+class MaxPool(Struct, tag=True):
+    side: int
+
+
+class Patches(Struct, tag=True):
     linear: Linear  # Its inputs are in the order (y, x, channel).
     kernel: int
     stride: int
@@ -60,7 +87,7 @@ class ReducedAttention(Struct, tag=True):
     norm: LayerNorm
     q: Linear | None  # None if it is folded into `kv`, with `proj`.
     pool: int  # The side of the grid of averages that `sr` reads, or 0.
-    sr: Convolution
+    sr: Patches
     sr_norm: LayerNorm
     kv: Linear
     proj: Linear | None
@@ -74,11 +101,16 @@ class FeedForward(Struct, tag=True):
     relu: bool = False
     dwconv: Array = None  # (10, hidden): the nine taps, then the bias.
     gelu: bool = False
+    mixer: Array = None  # (50, channels): ConvNeXt's 49 taps, then the bias.
 
 
 Block = (
     LayerNorm
+    | Stem
     | Convolution
+    | Residual
+    | MaxPool
+    | Patches
     | Projection
     | PositionEmbedding
     | DropPrefix

@@ -14,25 +14,25 @@ from ....images import Pixels
 from ....model.folder import INT8_SCALES, SPEC, WEIGHTS, ModelFolder, Tensors
 from ...cache import CacheEntry
 from ...prediction import Memory
-from ...processor import float_type, instruction_set
+from ...processor import instruction_set, unquantised
 from ...request import Request
 from ..base import Encoder
 from .blocks import Block, Linear
 from .networks import encoder_blocks, why_unsupported
 from .scales import Scales, pack_int8
-from .weights import Affine, Packer, Weights, pack
+from .weights import Affine, Backbone, Packer, Weights, pack
 
 
 class NativeEncoder(Encoder):
     name = "native"
 
     def __init__(self, request: Request, precision: str) -> None:
-        self.precision, self.most_threads = precision, request.most_threads
+        self.precision, self.lone_threads = precision, request.lone_threads
         folder = request.folder
         if reason := why_unsupported(folder.spec):
             raise BackendError(reason)
         scales = read_scales(folder) if precision == "int8" else None
-        floating = float_type(precision)
+        rest = unquantised(precision)
         contents = [folder.spec.checksums.get(name) for name in (WEIGHTS, INT8_SCALES)]
         code = [Path(_native.__file__), *sorted(Path(__file__).parent.glob("*.py"))]
         entry = CacheEntry(
@@ -43,10 +43,10 @@ class NativeEncoder(Encoder):
             folder.spec.preprocessing.size,
         )
         if stored := entry.read_parts():
-            self._encoder = assemble(folder, _from_parts(stored), floating)
+            self._encoder = assemble(folder, _from_parts(stored), rest)
         else:
-            blocks = read_blocks(folder, folder.tensors(WEIGHTS), packer(floating, scales))
-            self._encoder = assemble(folder, blocks, floating)
+            blocks = read_blocks(folder, folder.tensors(WEIGHTS), packer(rest, scales))
+            self._encoder = assemble(folder, blocks, rest)
             entry.write_parts(_to_parts(blocks))
 
     def encode(self, pixels: Pixels, threads: int = 1) -> Memory:
@@ -60,13 +60,13 @@ def read_scales(folder: ModelFolder) -> Scales:
         raise folder.error(INT8_SCALES, f"is not valid: {one_line(error)}") from error
 
 
-def packer(floating: str, scales: Scales | None) -> Packer:
+def packer(precision: str, scales: Scales | None) -> Packer:
     isa = instruction_set()
 
     def pack_layer(layer: Affine) -> Linear:
         if scales and layer.name in scales.layers:
             return pack_int8(layer, scales.layers[layer.name], isa)
-        return pack(layer, isa, floating)
+        return pack(layer, isa, precision)
 
     return pack_layer
 
@@ -78,17 +78,10 @@ def read_blocks(folder: ModelFolder, tensors: Tensors, pack_layer: Packer) -> li
         raise folder.error(WEIGHTS, f"doesn't fit {SPEC}: {one_line(error)}") from error
 
 
-def assemble(folder: ModelFolder, blocks: list[Block], floating: str) -> _native.CpuEncoder:
-    spec = folder.spec
+def assemble(folder: ModelFolder, blocks: list[Block], attention: str) -> _native.CpuEncoder:
+    size = Backbone.of(folder.spec).size
     try:
-        encoder = _native.CpuEncoder(
-            blocks,
-            size=spec.preprocessing.size,
-            mean=[255 * value for value in spec.encoder.mean],
-            deviation=[255 * value for value in spec.encoder.std],
-            isa=instruction_set(),
-            bf16=floating == "bf16",
-        )
+        encoder = _native.CpuEncoder(blocks, size=size, isa=instruction_set(), attention=attention)
         if encoder.shape != folder.memory_shape:
             raise ValueError(f"it gives a memory of {encoder.shape}, not {folder.memory_shape}")
     except ValueError as error:

@@ -1,197 +1,66 @@
-"""timm's PVTv2 and ViT, and our own encoder layers, as lists of blocks.
+"""Which backbones the native encoder runs, and a model's encoder as a list of blocks.
 
-The weights give every size. Only the number of heads and the norms' epsilons come from the name.
+The weights give every size. Only what they can't tell comes from the backbone's name.
 """
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
-from dataclasses import replace
-
-import numpy as np
+from collections.abc import Callable, Iterator
+from re import Pattern
 
 from ....errors import BackendError
 from ....model.spec import ModelSpec
-from . import blocks
+from . import blocks, convnets, transformers
 from .blocks import Block
-from .weights import Affine, Weights
+from .weights import TORCH_EPSILON, Backbone, Weights
 
-_PVT = re.compile(r"pvt_v2_b[0-5](_li)?")
-# Not those with another activation, norm or order of blocks, such as SigLIP and the giant DINOv2.
-_VIT = re.compile(
-    r"(?!vit_giant_.*v2)(vit|deit3?)_"
-    r"(tiny|wee|xsmall|small|little|mediumd?|betwixt|base|large|huge|giant|gigantic|so\d+m2?)"
-    r"(_distilled)?_patch\d+(_(\d+|36x1|reg\d|gap|map|clip|plus|miil|dinov2|tipsv2))+"
-    r"|flexivit_(small|base|large)|eva_large_patch14_\d+|test_vit[23]?"
-)
-_PVT_HEADS, _POOL = (1, 2, 5, 8), 7
-_VIT_HEADS = {64: 2, 96: 3, 1152: 16, 1280: 16, 1408: 16, 1664: 16}  # Other widths: 64 a head.
-_TORCH_EPSILON, _TIMM_EPSILON = 1e-5, 1e-6
-_AFTER_THE_FEATURES = ("fc_norm.", "attn_pool.", "norm.")  # `norm` if the backbone ends early.
-_HIDDEN_SLICE = 256  # Channels of a feed-forward's hidden layer that go through together.
+_FAMILIES: dict[Pattern[str], Callable[[Weights, Backbone], Iterator[Block]]] = {
+    convnets.RESNET: convnets.resnet,
+    convnets.VGG: convnets.vgg,
+    convnets.CONVNEXT: convnets.convnext,
+    transformers.PVT: transformers.pvt,
+    transformers.VIT: transformers.vit,
+}
+_LARGEST_SIDE = 2048  # At which VGG has the most activations that a layer may have.
+# The last two are unused if the backbone ends early.
+_AFTER_THE_FEATURES = ("fc_norm.", "attn_pool.", "head.", "norm.", "norm_pre.")
 
 
 def why_unsupported(spec: ModelSpec) -> str | None:
-    name = _architecture(spec)
-    if _PVT.fullmatch(name) or _VIT.fullmatch(name):
+    name = Backbone.of(spec).name
+    is_convolutional = not (transformers.PVT.fullmatch(name) or transformers.VIT.fullmatch(name))
+    if is_convolutional and max(spec.preprocessing.sides) > _LARGEST_SIDE:
+        return f"the native encoder's convolutions take images of up to {_LARGEST_SIDE} pixels"
+    if any(names.fullmatch(name) for names in _FAMILIES):
         return None
-    return f"the native encoder runs PVTv2 and ViT backbones, and {name} isn't one that it knows"
+    return (
+        "the native encoder runs ResNet, VGG, ConvNeXt, PVTv2 and ViT backbones, "
+        f"and {name} isn't one that it knows"
+    )
+
+
+def is_mostly_winograd(spec: ModelSpec) -> bool:
+    return bool(convnets.MOSTLY_WINOGRAD.fullmatch(Backbone.of(spec).name))
+
+
+def backbone_blocks(weights: Weights, backbone: Backbone) -> list[Block]:
+    [family] = (family for names, family in _FAMILIES.items() if names.fullmatch(backbone.name))
+    return list(family(weights, backbone))
 
 
 def encoder_blocks(weights: Weights, spec: ModelSpec) -> list[Block]:
     """`weights` are those of `nn.AdaptiveEncoder`."""
-    name, backbone = _architecture(spec), weights / "backbone"
-    if _PVT.fullmatch(name):
-        found = list(pvt(backbone, spec.preprocessing.size, linear=name.endswith("_li")))
-    else:
-        found = list(vit(backbone, name, spec.preprocessing.size, spec.encoder.stage is not None))
+    found = backbone_blocks(weights / "backbone", Backbone.of(spec))
     if size := spec.decoder or spec.encoder.transformer:
         found.append(blocks.Projection(weights.pack(weights.affine("projection", size.width))))
         table = weights.tensor("position_embedding", spec.encoder.tokens, size.width)
         found.append(blocks.PositionEmbedding(table))
         for index in range(spec.encoder.layers):
-            found += encoder_layer(weights / f"transformer.layers.{index}", size.width, size.heads)
-        found.append(weights.norm("norm", _TORCH_EPSILON))
+            layer = weights / f"transformer.layers.{index}"
+            found += transformers.encoder_layer(layer, size.width, size.heads)
+        found.append(weights.norm("norm", TORCH_EPSILON))
     for unused in weights.unused():
-        if not unused.removeprefix("backbone.").startswith(_AFTER_THE_FEATURES):
+        after = unused.removeprefix("backbone.").startswith(_AFTER_THE_FEATURES)
+        if not after and not unused.endswith(".num_batches_tracked"):
             raise BackendError(f"the native encoder doesn't know the weight encoder.{unused}")
     return found
-
-
-def pvt(backbone: Weights, size: int, linear: bool) -> Iterator[Block]:
-    """`linear` is timm's name for the variant that pools its keys."""
-    stages = backbone.numbered("stages", "norm.weight")
-    keys = (_POOL if linear else size // 32) ** 2
-    for index, (stage, heads) in enumerate(zip(stages, _PVT_HEADS, strict=False)):
-        embed = stage / "downsample" if index else backbone / "patch_embed"
-        yield embed.convolution("proj", stride=2 if index else 4)
-        yield embed.norm("norm", _TORCH_EPSILON)
-        for block in stage.numbered("blocks", "norm1.weight"):
-            yield pvt_attention(block, heads, keys, linear)
-            yield pvt_feed_forward(block, linear)
-        yield stage.norm("norm", _TIMM_EPSILON)
-
-
-def pvt_attention(block: Weights, heads: int, keys: int, linear: bool) -> Block:
-    """`keys` is about how many there will be."""
-    attn, norm = block / "attn", block.norm("norm1", _TIMM_EPSILON)
-    width = len(norm.weight)
-    q = attn.affine("q", width, width).scaled((width / heads) ** -0.5)
-    kv, proj = attn.affine("kv", 2 * width, width), attn.affine("proj", width, width)
-    if "sr.weight" not in attn:
-        qkv = Affine(f"{q.name}kv", np.vstack([q.weight, kv.weight]), np.hstack([q.bias, kv.bias]))
-        return blocks.Attention(norm, attn.pack(qkv), attn.pack(proj), heads)
-    reducing = _POOL if linear else 0, attn.convolution("sr"), attn.norm("norm", _TORCH_EPSILON)
-    if 2 * (heads - 1) * keys < width and width % heads == 0:
-        folded = attn.pack(_fold_into_kv(q, kv, proj, heads))
-        return blocks.ReducedAttention(norm, None, *reducing, folded, None, heads)
-    return blocks.ReducedAttention(
-        norm, attn.pack(q), *reducing, attn.pack(kv), attn.pack(proj), heads
-    )
-
-
-def _fold_into_kv(q: Affine, kv: Affine, proj: Affine, heads: int) -> Affine:
-    """As csrc/cpu/encoder/attention.h lays it out. A bias is the weight of a last input of 1."""
-    width = len(q.weight)
-    to_keys, to_values = np.column_stack([kv.weight, kv.bias]).reshape(2, heads, -1, width + 1)
-    keys = np.einsum("hdc,hdi->hci", q.weight.reshape(heads, -1, width), to_keys)
-    values = np.einsum("chd,hdi->hci", proj.weight.reshape(width, heads, -1), to_values)
-    values[0, :, -1] += proj.bias  # A head's shares add up to 1.
-    key_biases = np.einsum("hd,hdi->hi", q.bias.reshape(heads, -1), to_keys)
-    matrix = np.vstack([*keys, *values, key_biases])
-    return Affine(kv.name, matrix[:, :-1], matrix[:, -1].copy())
-
-
-def pvt_feed_forward(block: Weights, linear: bool) -> Block:
-    mlp = block / "mlp"
-    fc1, fc2 = _two_layers(mlp, mlp.affine("fc1"), mlp.affine("fc2"))
-    taps = mlp.tensor("dwconv.weight", fc1.outputs, 1, 3, 3).reshape(-1, 9).T
-    dwconv = np.ascontiguousarray(np.vstack([taps, mlp.tensor("dwconv.bias", fc1.outputs)]))
-    norm = block.norm("norm2", _TIMM_EPSILON)
-    return blocks.FeedForward(norm, fc1, fc2, relu=linear, dwconv=dwconv, gelu=True)
-
-
-def vit(backbone: Weights, name: str, size: int, ends_early: bool) -> Iterator[Block]:
-    """One that ends early gives its patches alone, with no last norm."""
-    patches = backbone.convolution("patch_embed.proj")
-    width, epsilon = patches.linear.outputs, vit_epsilon(name)
-    yield patches
-    yield _vit_positions(backbone, (size // patches.kernel) ** 2, width)
-    if "norm_pre.weight" in backbone:
-        yield backbone.norm("norm_pre", epsilon)
-    for block in backbone.numbered("blocks", "norm1.weight"):
-        yield vit_attention(block, vit_heads(name, width), epsilon)
-        yield vit_feed_forward(block, epsilon)
-    if ends_early:
-        yield blocks.DropPrefix()
-    elif "norm.weight" in backbone:
-        yield backbone.norm("norm", epsilon)
-
-
-def vit_heads(name: str, width: int) -> int:
-    if name == "vit_base_patch16_gap_224":
-        return 16
-    return _VIT_HEADS.get(width, max(1, width // 64))
-
-
-def vit_epsilon(name: str) -> float:
-    return _TORCH_EPSILON if "_clip_" in name else _TIMM_EPSILON
-
-
-def vit_attention(block: Weights, heads: int, epsilon: float) -> Block:
-    norm = block.norm("norm1", epsilon)
-    width = len(norm.weight)
-    qkv = _scale_queries(block.affine("attn.qkv", 3 * width, width), heads)
-    proj = _layer_scale(block, "ls1", block.affine("attn.proj"))
-    return blocks.Attention(norm, block.pack(qkv), block.pack(proj), heads)
-
-
-def vit_feed_forward(block: Weights, epsilon: float) -> Block:
-    second = _layer_scale(block, "ls2", block.affine("mlp.fc2"))
-    fc1, fc2 = _two_layers(block, block.affine("mlp.fc1"), second)
-    return blocks.FeedForward(block.norm("norm2", epsilon), fc1, fc2, gelu=True)
-
-
-def encoder_layer(layer: Weights, width: int, heads: int) -> Iterator[Block]:
-    """torch's TransformerEncoderLayer, whose norms come after the residuals."""
-    attention = layer / "self_attn"
-    qkv = layer.pack(_scale_queries(attention.in_proj(width), heads))
-    yield blocks.Attention(None, qkv, layer.pack(attention.affine("out_proj")), heads)
-    yield layer.norm("norm1", _TORCH_EPSILON)
-    fc1, fc2 = _two_layers(layer, layer.affine("linear1"), layer.affine("linear2"))
-    yield blocks.FeedForward(None, fc1, fc2, relu=True)
-    yield layer.norm("norm2", _TORCH_EPSILON)
-
-
-def _architecture(spec: ModelSpec) -> str:
-    """Without the tag of its pretrained weights."""
-    return spec.backbone.partition(".")[0]
-
-
-def _vit_positions(backbone: Weights, patches: int, width: int) -> Block:
-    """timm's table covers every token, or else the patches alone."""
-    names = [name for name in ("cls_token", "dist_token", "reg_token") if name in backbone]
-    prefix = [backbone.tensor(name, 1, None, width)[0] for name in names]
-    positions = backbone.tensor("pos_embed", 1, None, width)[0]
-    if len(positions) == patches:
-        return blocks.PositionEmbedding(np.vstack([*prefix, positions]))
-    if len(positions) != patches + sum(map(len, prefix)):
-        raise ValueError(f"pos_embed has {len(positions)} rows, for {patches} patches")
-    tokens = np.vstack([*prefix, np.zeros((patches, width), np.float32)])
-    return blocks.PositionEmbedding(tokens + positions)
-
-
-def _scale_queries(qkv: Affine, heads: int) -> Affine:
-    width = len(qkv.weight) // 3
-    return qkv.scaled(np.repeat(np.array([(width / heads) ** -0.5, 1, 1], np.float32), width))
-
-
-def _layer_scale(block: Weights, module: str, layer: Affine) -> Affine:
-    if f"{module}.gamma" not in block:
-        return layer
-    return layer.scaled(block.tensor(f"{module}.gamma", len(layer.weight)))
-
-
-def _two_layers(weights: Weights, first: Affine, second: Affine) -> list[blocks.Linear]:
-    return [weights.pack(first), weights.pack(replace(second, slice=_HIDDEN_SLICE))]

@@ -1,8 +1,9 @@
-"""What `ordfast quantize` stores for a transformer, and the int8 layers that follow from it.
+"""What `ordfast quantize` stores for the native encoder, and the int8 layers that follow from it.
 
-Each int8 layer has a `centre` and a `spread` for each input, and multiplies (x - centre) / spread.
-The centre's share of the product moves into the bias, where it is exact, and the spread moves into
-the weights. The kernels then choose a scale for each token as they run.
+Each int8 layer has a `centre` and a `spread` for each input, and multiplies (x - centre) / spread,
+where a convolution's x includes its padding. The centre's share of the product moves into the bias,
+where it is exact, and the spread moves into the weights. The kernels then choose a scale for each
+row as they run.
 """
 
 from __future__ import annotations
@@ -26,7 +27,7 @@ class Smoothing:
 
 @dataclass(frozen=True)
 class Scales:
-    layers: dict[str, Smoothing]  # A layer that isn't here stays in floating point.
+    layers: dict[str, Smoothing]  # A layer that isn't here stays in the fastest other precision.
     decoder: bool  # Whether the decoder's weights are int8 too.
 
     def tensors(self) -> Tensors:
@@ -55,9 +56,9 @@ class Scales:
 
 def pack_int8(layer: Affine, smoothing: Smoothing, isa: str) -> blocks.Linear:
     centre, spread = smoothing.centre, smoothing.spread
-    if not centre.shape == spread.shape == layer.weight.shape[1:]:
+    if not centre.shape == spread.shape == layer.weight.shape[2:]:
         raise ValueError(f"the int8 scales of {layer.name} are for another number of inputs")
-    bias = layer.bias + np.einsum("oi,i->o", layer.weight, centre)  # With no thread of BLAS.
+    bias = layer.bias + np.einsum("oti,i->o", layer.weight, centre)  # With no thread of BLAS.
     packed = pack(replace(layer, weight=layer.weight * spread, bias=bias), isa, "int8")
     packed.gain, packed.shift = 1 / spread, -centre / spread
     return packed

@@ -1,0 +1,1 @@
+"""A whole model as one ONNX graph, for runtimes that know nothing of ordfast."""

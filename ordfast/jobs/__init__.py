@@ -1,1 +1,0 @@
-"""A resumable grading run: its journal, outputs, shards and Ray."""

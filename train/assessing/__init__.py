@@ -1,1 +1,0 @@
-"""Scoring a model: metrics, comparisons and the papers' protocols."""

@@ -1,1 +1,0 @@
-"""Writing a model folder: ONNX, weights and int8."""

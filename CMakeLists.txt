@@ -109,7 +109,7 @@ if(ORDFAST_EMULATE_CUDA)
                               COMPILE_OPTIONS "-O2;-fsanitize=alignment;-fsanitize-undefined-trap-on-error")
   target_sources(_native PRIVATE ${cuda_host_sources} csrc/cuda/decode_kernel.cu
                                  csrc/tests/emulator/grid.cpp csrc/tests/emulator/runtime.cpp)
-  target_include_directories(_native PRIVATE csrc/tests/emulator)
+  target_include_directories(_native BEFORE PRIVATE csrc/tests/emulator)
   target_compile_definitions(_native PRIVATE ORDFAST_CUDA_TARGETS="emulated")
   # Fortified longjmp refuses to move between the fibers' stacks.
   target_compile_options(_native PRIVATE -march=native -U_FORTIFY_SOURCE -Wno-unknown-pragmas)
@@ -126,8 +126,11 @@ elseif(ORDFAST_NVCC)
   endif()
   enable_language(CUDA)
   if(NOT ORDFAST_CUDA_ARCHS)
-    # sm_86 also runs sm_87; each major version needs code of its own. The PTX is for later cards.
+    # Each major version needs code of its own. The PTX is for later cards.
     set(ORDFAST_CUDA_ARCHS 75-real 80-real 86-real 89-real 90)
+    if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+      list(APPEND ORDFAST_CUDA_ARCHS 87-real) # Jetson Orin runs no other card's code.
+    endif()
     if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
       list(APPEND ORDFAST_CUDA_ARCHS 100-real 120-real)
     endif()

@@ -21,6 +21,8 @@ constexpr int stage_bytes_of(int shared_bytes) { return (shared_bytes - kScaleBy
 static_assert(kStages * stage_bytes_of(kLeastSharedBytes) >= kSumBytes);
 static_assert(stage_bytes_of(kLeastSharedBytes) >= (kMostTaskRows + kMostTaskOutputs) * (kTile * sizeof(float) + kCopyBytes),
               "a stage must hold one tile of inputs for the largest task");
+static_assert(stage_bytes_of(kMostSharedBytes) / (2 * kTile) <= kThreads * kCopyBytes,
+              "the threads must cover a row of the smallest task's chunk at once");
 
 void check_pointer(const void* pointer, size_t alignment, int device, const std::string& name) {
   const auto address = reinterpret_cast<uintptr_t>(pointer);

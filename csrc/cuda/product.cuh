@@ -6,14 +6,12 @@
 #pragma once
 
 #include <cooperative_groups.h>
-#include <cuda_pipeline_primitives.h>
 
+#include "cuda/feed.cuh"
 #include "cuda/phases.h"
 #include "cuda/tiles.cuh"
 
 namespace ordfast::cuda {
-
-extern __shared__ __align__(128) unsigned char shared_memory[];
 
 template <class Weight>
 class Task {
@@ -36,81 +34,72 @@ class Task {
   __device__ __forceinline__ bool exists() const { return rows_ > 0; }
 
   // The weights depend on no other block, so this may come before the grid's barrier.
-  __device__ __forceinline__ void fetch_first_weights() const {
+  __device__ __forceinline__ Feed<Weight> start_weights() const {
+    Feed<Weight> weights = feed(linear_.weights, size_t{1} * matrix_ * linear_.outputs + first_output_, outputs_, product_.tiling.rows);
 #pragma unroll 1
-    for (int chunk = 0; chunk < kStages - 1; ++chunk) fetch_weights(chunk);
+    for (int stage = 0; stage < kStages - 1; ++stage) weights.fetch(stage_at(stage));
+    return weights;
   }
 
-  // After `fetch_first_weights`, whose copies join the first group that this commits.
-  __device__ __forceinline__ void run() const {
+  // The copies that `start_weights` began join the first group that this commits.
+  __device__ __forceinline__ void run(Feed<Weight>& weights) const {
+    Feed<Weight> rows = feed(product_.in, first_row_, rows_, 0);
 #pragma unroll 1
-    for (int chunk = 0; chunk < kStages - 1; ++chunk) {
-      fetch_rows(chunk);
+    for (int stage = 0; stage < kStages - 1; ++stage) {
+      rows.fetch(stage_at(stage));
       __pipeline_commit();
     }
     if (linear_.after_norm) find_scales();
 
     int span = 1;  // Warps side by side: a power of two, with one for each tile of outputs.
     while (span * kTile < outputs_) span *= 2;
-    const int tile = warp() % span, slice = warp() / span, slices = kWarps / span;
-    const int row_tiles = ceil_div(rows_, kTile);
-    TileSums<Weight> sums;
-    for (int chunk = 0; inputs_of(chunk) > 0; ++chunk) {
-      __pipeline_wait_prior(kStages - 2);  // This thread's share of the chunk has come.
-      __syncthreads();                     // So has everyone's, and the stage before it is free.
-      fetch_weights(chunk + kStages - 1);
-      fetch_rows(chunk + kStages - 1);
-      __pipeline_commit();
-      const Weight* weights = staged_weights(chunk) + tile * kTile * stride();
-      const int inputs = tile * kTile < outputs_ ? inputs_of(chunk) : 0;
-      for (int k = slice * kTile; k < inputs; k += slices * kTile) {
-        sums.add(staged_rows(chunk) + k, weights + k, stride(), row_tiles);
-      }
+    static_assert(kMostTaskRows == 4 * kTile);
+    switch (ceil_div(rows_, kTile)) {
+      case 1: sum_up<1>(rows, weights, span); break;
+      case 2: sum_up<2>(rows, weights, span); break;
+      case 3: sum_up<3>(rows, weights, span); break;
+      default: sum_up<4>(rows, weights, span);
     }
-    __syncthreads();  // The sums take the stages' place.
-    sums.store(sums_of(warp()), row_tiles);
     __syncthreads();
     finish(span);
     __syncthreads();  // The next task's copies take the sums' place.
   }
 
  private:
-  static constexpr int kCopied = kCopyBytes / sizeof(Weight);
-
   __device__ __forceinline__ static float* scales() { return reinterpret_cast<float*>(shared_memory); }
   __device__ __forceinline__ static float* sums_of(int warp) {
     return reinterpret_cast<float*>(shared_memory + kScaleBytes) + warp * kMostTaskRows * kTile;
   }
 
-  // A stage is the task's rows and then its weights. A gap after each starts them in different banks.
-  __device__ __forceinline__ int stride() const { return product_.tiling.chunk + kCopied; }
-  __device__ __forceinline__ Weight* staged_rows(int chunk) const {
-    return reinterpret_cast<Weight*>(shared_memory + kScaleBytes + chunk % kStages * plan_.stage_bytes);
-  }
-  __device__ __forceinline__ Weight* staged_weights(int chunk) const {
-    return staged_rows(chunk) + product_.tiling.rows * stride();
+  // A stage is the task's rows and then its weights.
+  __device__ __forceinline__ int stage_at(int stage) const { return kScaleBytes + stage * plan_.stage_bytes; }
+
+  __device__ __forceinline__ Feed<Weight> feed(const void* matrix, size_t first, int count, int place) const {
+    return {matrix, first, count, linear_.inputs, product_.tiling.chunk, place};
   }
 
-  // 0 past the last chunk.
-  __device__ __forceinline__ int inputs_of(int chunk) const {
-    return max(0, min(product_.tiling.chunk, linear_.inputs - chunk * product_.tiling.chunk));
-  }
-
-  __device__ __forceinline__ void fetch_rows(int chunk) const {
-    fetch(staged_rows(chunk), product_.in, first_row_, rows_, chunk);
-  }
-  __device__ __forceinline__ void fetch_weights(int chunk) const {
-    fetch(staged_weights(chunk), linear_.weights, size_t{1} * matrix_ * linear_.outputs + first_output_, outputs_, chunk);
-  }
-
-  // One chunk of `count` rows of a matrix, from `first` on. Neighbouring threads copy neighbouring bytes.
-  __device__ __forceinline__ void fetch(Weight* to, const void* matrix, size_t first, int count, int chunk) const {
-    const unsigned pieces = inputs_of(chunk) / kCopied;
-    for (unsigned piece = threadIdx.x; piece < count * pieces; piece += kThreads) {
-      const unsigned row = piece / pieces, input = piece % pieces * kCopied;
-      const size_t at = (first + row) * linear_.inputs + chunk * product_.tiling.chunk + input;
-      __pipeline_memcpy_async(to + row * stride() + input, static_cast<const Weight*>(matrix) + at, kCopyBytes);
+  // Leaves each warp's sums in shared memory.
+  template <int kRowTiles>
+  __device__ __forceinline__ void sum_up(Feed<Weight>& rows, Feed<Weight>& weights, int span) const {
+    const int chunk = product_.tiling.chunk, stride = staged_stride<Weight>(chunk);
+    const int first_output = warp() % span * kTile, hop = kWarps / span * kTile;
+    const int first_input = first_output < outputs_ ? warp() / span * kTile : chunk;
+    const int to_weights = (product_.tiling.rows + first_output) * stride;
+    TileSums<Weight, kRowTiles> sums(stride);
+    int now = stage_at(0), before = stage_at(kStages - 1);
+    for (int left = linear_.inputs; left > 0; left -= chunk) {
+      __pipeline_wait_prior(kStages - 2);  // This thread's share of the chunk has come.
+      __syncthreads();                     // So has everyone's, and the stage before it is free.
+      weights.fetch(before);
+      rows.fetch(before);
+      __pipeline_commit();
+      const Weight* staged = reinterpret_cast<const Weight*>(shared_memory + now) + first_input;
+      sums.add(staged, staged + to_weights, min(left, chunk) - first_input, hop);
+      before = now;
+      now = now == stage_at(kStages - 1) ? stage_at(0) : now + plan_.stage_bytes;
     }
+    __syncthreads();  // The sums take the stages' place.
+    sums.store(sums_of(warp()));
   }
 
   // A team takes a row. The next residual needs the same moments, so one task keeps them.
@@ -170,10 +159,10 @@ template <class Weight>
 __device__ __forceinline__ void multiply(const Step& step, const Phase& phase, const cooperative_groups::grid_group& grid) {
   for (int index = blockIdx.x;; index += gridDim.x) {
     const Task<Weight> task(step, phase, index);
-    task.fetch_first_weights();
+    Feed<Weight> weights = task.start_weights();
     if (index < static_cast<int>(gridDim.x)) grid.sync();
     if (!task.exists()) return;
-    task.run();
+    task.run(weights);
   }
 }
 

@@ -5,83 +5,113 @@
 // the sums of those rows and outputs, which nothing reads.
 #pragma once
 
-#include <mma.h>
-
+#include "cuda/tensor_cores.cuh"
 #include "cuda/warp.cuh"
 
 namespace ordfast::cuda {
 
-constexpr int kMostRowTiles = kMostTaskRows / kTile;
+// `add` takes (kRowTiles * 16) rows and 16 weight rows, each `stride` apart. Of their first `inputs`
+// it multiplies the 16 that start at every `hop`. `store` writes (kRowTiles * 16, 16).
+template <class Weight, int kRowTiles>
+class TileSums;
 
-// `add` takes 16 inputs of (row tiles * 16) rows and of 16 weight rows, each `stride` apart.
-// `store` writes (row tiles * 16, 16).
-template <class Weight>
-struct TileSums;
+template <int kRowTiles>
+class TileSums<__half, kRowTiles> {
+ public:
+  __device__ __forceinline__ explicit TileSums(int stride)
+      : stride_(stride),
+        own_row_(lane() % 16 * stride + lane() / 16 * 8),
+        own_weights_((lane() / 16 * 8 + lane() % 8) * stride + lane() / 8 % 2 * 8) {}
 
-template <>
-struct TileSums<__half> {
-  nvcuda::wmma::fragment<nvcuda::wmma::accumulator, kTile, kTile, kTile, float> sums[kMostRowTiles];
-
-  __device__ __forceinline__ TileSums() {
-#pragma unroll
-    for (int tile = 0; tile < kMostRowTiles; ++tile) nvcuda::wmma::fill_fragment(sums[tile], 0.0f);
+  // The next operands are on their way while the tensor cores work on these.
+  __device__ __forceinline__ void add(const __half* rows, const __half* weights, int inputs, int hop) {
+    if (inputs <= 0) return;
+    rows += own_row_;
+    weights += own_weights_;
+    Operands even = load_operands(rows, weights);
+#pragma unroll 1
+    for (; inputs > 2 * hop; inputs -= 2 * hop) {
+      const Operands odd = load_operands(rows += hop, weights += hop);
+      multiply(even);
+      even = load_operands(rows += hop, weights += hop);
+      multiply(odd);
+    }
+    if (inputs <= hop) return multiply(even);
+    const Operands odd = load_operands(rows + hop, weights + hop);
+    multiply(even);
+    multiply(odd);
   }
 
-  __device__ __forceinline__ void add(const __half* rows, const __half* weights, int stride, int row_tiles) {
-    using namespace nvcuda::wmma;
-    fragment<matrix_a, kTile, kTile, kTile, __half, row_major> left;
-    fragment<matrix_b, kTile, kTile, kTile, __half, col_major> right;
-    load_matrix_sync(right, weights, stride);
+  __device__ __forceinline__ void store(float* to) const {
+    to += lane() / 4 * kTile + lane() % 4 * 2;
 #pragma unroll
-    for (int tile = 0; tile < kMostRowTiles; ++tile) {
-      if (tile < row_tiles) {
-        load_matrix_sync(left, rows + tile * kTile * stride, stride);
-        mma_sync(sums[tile], left, right, sums[tile]);
+    for (int eight = 0; eight < 2 * kRowTiles; ++eight) {
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        const float* pair = sums_[eight / 2][half] + eight % 2 * 2;
+        cuda::store(to + eight * 8 * kTile + half * 8, Pack<float, 2>{{pair[0], pair[1]}});
       }
     }
   }
 
-  __device__ __forceinline__ void store(float* to, int row_tiles) {
-    using namespace nvcuda::wmma;
+ private:
+  struct Operands {
+    Fragment weights, rows[kRowTiles];
+  };
+
+  __device__ __forceinline__ Operands load_operands(const __half* rows, const __half* weights) const {
+    Operands operands;
+    operands.weights = load_fragment(weights);
 #pragma unroll
-    for (int tile = 0; tile < kMostRowTiles; ++tile) {
-      if (tile < row_tiles) store_matrix_sync(to + tile * kTile * kTile, sums[tile], kTile, mem_row_major);
+    for (int tile = 0; tile < kRowTiles; ++tile) operands.rows[tile] = load_fragment(rows + tile * kTile * stride_);
+    return operands;
+  }
+
+  __device__ __forceinline__ void multiply(const Operands& operands) {
+#pragma unroll
+    for (int tile = 0; tile < kRowTiles; ++tile) {
+#pragma unroll
+      for (int half = 0; half < 2; ++half) multiply_add(sums_[tile][half], operands.rows[tile], operands.weights, half);
     }
   }
+
+  const int stride_, own_row_, own_weights_;  // The last two are what this lane points to in a tile.
+  float sums_[kRowTiles][2][4] = {};
 };
 
 // True fp32, which tensor cores lack. A lane has one output of every second row.
-template <>
-struct TileSums<float> {
-  float sums[kMostRowTiles][kTile / 2] = {};
+template <int kRowTiles>
+class TileSums<float, kRowTiles> {
+ public:
+  __device__ __forceinline__ explicit TileSums(int stride) : stride_(stride) {}
 
-  __device__ __forceinline__ void add(const float* rows, const float* weights, int stride, int row_tiles) {
+  __device__ __forceinline__ void add(const float* rows, const float* weights, int inputs, int hop) {
+    rows += lane() / kTile * stride_;
+    weights += lane() % kTile * stride_;
+    for (int first = 0; first < inputs; first += hop) {
 #pragma unroll 1
-    for (int k = 0; k < kTile; k += 4) {
-      const Quad right = load<4>(weights + lane() % kTile * stride + k);
+      for (int k = first; k < first + kTile; k += 4) {
+        const Quad right = load<4>(weights + k);
 #pragma unroll
-      for (int tile = 0; tile < kMostRowTiles; ++tile) {
-        if (tile < row_tiles) {
+        for (int i = 0; i < kOwnRows; ++i) {
+          const Quad left = load<4>(rows + 2 * i * stride_ + k);
 #pragma unroll
-          for (int i = 0; i < kTile / 2; ++i) {
-            const Quad left = load<4>(rows + (tile * kTile + 2 * i + lane() / kTile) * stride + k);
-#pragma unroll
-            for (int j = 0; j < 4; ++j) sums[tile][i] += left.at[j] * right.at[j];
-          }
+          for (int j = 0; j < 4; ++j) sums_[i] += left.at[j] * right.at[j];
         }
       }
     }
   }
 
-  __device__ __forceinline__ void store(float* to, int row_tiles) {
+  __device__ __forceinline__ void store(float* to) const {
 #pragma unroll
-    for (int tile = 0; tile < kMostRowTiles; ++tile) {
-#pragma unroll
-      for (int i = 0; i < kTile / 2; ++i) {
-        if (tile < row_tiles) to[tile * kTile * kTile + i * kWarp + lane()] = sums[tile][i];
-      }
-    }
+    for (int i = 0; i < kOwnRows; ++i) to[i * kWarp + lane()] = sums_[i];
   }
+
+ private:
+  static constexpr int kOwnRows = kRowTiles * kTile / 2;
+
+  const int stride_;
+  float sums_[kOwnRows] = {};
 };
 
 }  // namespace ordfast::cuda

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include <cstddef>
+#include <cstring>
 #include <functional>
 
 #define CUDART_VERSION 13000
@@ -27,7 +28,6 @@ inline int min(int a, int b) { return a < b ? a : b; }
 inline int max(int a, int b) { return a > b ? a : b; }
 void __syncthreads(const char* file = __builtin_FILE(), int line = __builtin_LINE());
 void __syncwarp();
-float __shfl_xor_sync(unsigned mask, float value, int offset);
 
 namespace emulator {
 constexpr int kMostSharedBytes = 227 << 10;
@@ -37,7 +37,26 @@ void require(bool holds);  // Fails the launch.
 // False if a rule was broken, or the threads didn't all meet at the same barriers.
 bool run_grid(int blocks, int threads, size_t shared_bytes, const std::function<void()>& kernel);
 int setting(const char* name, int otherwise);  // From the environment.
+bool in_shared_memory(const void* start, size_t bytes);  // And aligned to that size.
+
+constexpr int kMostExchangedBytes = 48;
+void* room_to_exchange();  // For this warp's lanes.
+
+// Each lane's value, once the whole warp has called. They last until the next call but one.
+template <class T>
+const T* exchange(const T& own) {
+  static_assert(sizeof(T) <= kMostExchangedBytes);
+  T* all = static_cast<T*>(room_to_exchange());
+  std::memcpy(all + threadIdx.x % 32, &own, sizeof own);
+  __syncwarp();
+  return all;
+}
 }  // namespace emulator
+
+inline float __shfl_xor_sync(unsigned mask, float value, int offset) {
+  emulator::require(mask == ~0u);
+  return emulator::exchange(value)[threadIdx.x % 32 ^ offset];
+}
 
 enum cudaError_t {
   cudaSuccess,

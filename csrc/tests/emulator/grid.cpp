@@ -45,8 +45,7 @@ struct Fiber {
   std::vector<Copy> copies;  // On their way, the oldest first.
   size_t groups;             // Committed.
   int grid_barriers;
-  unsigned shuffles;
-  float offered[2];  // A lane may be one shuffle ahead of those that still read its last value.
+  unsigned exchanges;
 };
 
 jmp_buf scheduler;
@@ -103,6 +102,17 @@ Waits run_together(int count, Waits own, bool backwards, Run run) {
 
 void require(bool holds) { sound = sound && holds; }
 
+bool in_shared_memory(const void* start, size_t bytes) {
+  const size_t offset = static_cast<const unsigned char*>(start) - shared_memory;
+  return offset % bytes == 0 && offset < shared_size;
+}
+
+// One warp runs at a time. A lane may be one exchange ahead of those that still read its last value.
+void* room_to_exchange() {
+  alignas(16) static unsigned char rooms[2][kWarp * kMostExchangedBytes];
+  return rooms[current->exchanges++ % 2];
+}
+
 int setting(const char* name, int otherwise) {
   const char* text = std::getenv(name);
   return text ? std::atoi(text) : otherwise;
@@ -148,9 +158,8 @@ extern "C" __attribute__((visibility("default"))) int emulator_barriers() { retu
 
 void __pipeline_memcpy_async(void* to, const void* from, size_t bytes) {
   using namespace emulator;
-  const size_t offset = static_cast<unsigned char*>(to) - shared_memory;
-  require(bytes == 16 && offset % bytes == 0 && reinterpret_cast<uintptr_t>(from) % bytes == 0);
-  require(offset < shared_size && on_device(from, bytes));
+  require(bytes == 16 && in_shared_memory(to, bytes));
+  require(reinterpret_cast<uintptr_t>(from) % bytes == 0 && on_device(from, bytes));
   if (!sound) return;
   std::memcpy(current->copies.emplace_back(Copy{to, from, bytes, current->groups, {}}).seen, from, bytes);
   std::memset(to, 0xff, bytes);
@@ -175,12 +184,3 @@ void __syncthreads(const char* file, int line) {
 }
 
 void __syncwarp() { emulator::wait(emulator::Waits::kForWarp); }
-
-float __shfl_xor_sync(unsigned mask, float value, int offset) {
-  using namespace emulator;
-  require(mask == ~0u);
-  const int turn = current->shuffles++ % 2, lane = threadIdx.x % kWarp;
-  current->offered[turn] = value;
-  __syncwarp();
-  return (current - lane + (lane ^ offset))->offered[turn];
-}

@@ -87,7 +87,10 @@ class Grader(BaseGrader[Row]):
         self.backend, self.precision = engine.encoder.name, engine.encoder.precision
         self.device = engine.device
         self.description = f"{folder.name} ({self.model_id}) on {engine.describe()}"
-        self.row_maker = RowMaker(self.spec, self.precision, familiar, screening_of(self.spec))
+        limit = folder.familiar_limit(self.backend, self.precision)
+        self.row_maker = RowMaker(
+            self.spec, self.precision, familiar, limit, screening_of(self.spec)
+        )
         self._start(engine)
 
     def embed(

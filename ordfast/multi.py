@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Unpack
 
-from .engine.engine import Engine
 from .engine.joint import JointEngine, JointOptions, Part, Views
 from .engine.orders import Options
 from .errors import InputError
@@ -37,9 +36,9 @@ class MultiGrader(BaseGrader[JointRow]):
         for place, (name, folder) in enumerate(folders.items()):
             with Grader(folder.name, **_own(loading, place, len(folders))) as grader:
                 graders[name], engine = grader, grader.engine
-            # A GPU's engine, or one of two networks, runs as a whole.
-            shared = encoder_id(folder, grader.precision) if type(engine) is Engine else None
-            key = shared and f"{shared} {grader.backend} {grader.precision}"
+            # A model of two networks runs as a whole.
+            shared = encoder_id(folder, grader.precision) if len(folder.members) == 1 else place
+            key = f"{shared} {grader.device} {grader.backend} {grader.precision}"
             view = views.settings.index(grader.spec.preprocessing)
             parts.append(Part(engine, view, key, grader.row_maker.wanted))
         self.names, self._views = tuple(folders), views
@@ -48,7 +47,7 @@ class MultiGrader(BaseGrader[JointRow]):
         self.model_id = "+".join(f"{name}={one.model_id}" for name, one in graders.items())
         self.precision = _listed([one.precision for one in graders.values()])
         self.backend = _listed([one.backend for one in graders.values()])
-        runs = len({part.encoder_id or id(part) for part in parts})
+        runs = len({part.encoder_id for part in parts})
         self.description = "; ".join(one.description for one in graders.values())
         self.description += f". {len(parts)} models, with {runs} {'encoder' + 's' * (runs > 1)}"
         self.row_maker = JointRowMaker({name: one.row_maker for name, one in graders.items()})

@@ -60,10 +60,12 @@ def _text(path: Path) -> str:
 
 
 def cache_folder() -> Path:
+    if named := os.environ.get("ORDFAST_CACHE_DIR"):
+        return Path(named)
     import platformdirs  # Here, since a machine that only runs `make gpu-check` may lack it.
 
     try:
-        return Path(os.environ.get("ORDFAST_CACHE_DIR") or platformdirs.user_cache_dir("ordfast"))
+        return Path(platformdirs.user_cache_dir("ordfast"))
     except RuntimeError:  # The user has no home, so there is nowhere to write.
         return Path(os.devnull)
 

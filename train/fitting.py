@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
 
 from ordfast import atomic
 from ordfast.calibration.targets import Targets
@@ -91,7 +92,13 @@ def fit(
 def new_accelerator() -> Accelerator:
     # Some backbones keep layers that their feature maps don't pass through.
     distributed = DistributedDataParallelKwargs(find_unused_parameters=True)
-    return Accelerator(cpu=not torch.cuda.is_available(), kwargs_handlers=[distributed])
+    # The others wait while the first reads every image. NCCL would give up after ten minutes.
+    patient = InitProcessGroupKwargs(timeout=timedelta(days=7))
+    return Accelerator(
+        cpu=not torch.cuda.is_available(),
+        mixed_precision="no",  # The recipe decides that, whatever accelerate's own config says.
+        kwargs_handlers=[distributed, patient],
+    )
 
 
 def check_start(out: Path, names: Collection[str], *, resume: bool, overwrite: bool) -> None:

@@ -24,6 +24,7 @@ from .segments import Entry
 from .selection import Listed, Selection, lines
 
 _PARCEL_ITEMS, _PARCEL_BYTES = 64, 32 * 2**20
+_PARCELS_FOR_A_GPU = 16  # As one. A GPU idles at the start and the end of each.
 _MOST_ATTEMPTS = 9
 _MINUTES_FOR_A_WORKER = 10
 _LISTING = -1  # A parcel is known by its first item's position, and the listing by this.
@@ -142,7 +143,8 @@ class RayRunner:
         context.execution_options.preserve_order = True
         context.target_max_block_size = 1  # Each parcel leaves at once, as a block of its own.
         seed = ray.data.from_items([{"work": pickle.dumps((selection, done, state is not None))}])
-        parcels = seed.map_batches(_list, batch_size=1, fn_args=(setup, attempts), num_cpus=0)
+        listing = setup, attempts, _PARCELS_FOR_A_GPU if plan.gpus else 1
+        parcels = seed.map_batches(_list, batch_size=1, fn_args=listing, num_cpus=0)
         return parcels.map_batches(
             _Actor,
             batch_size=1,
@@ -207,7 +209,7 @@ def _parcel(contents: object) -> dict[str, list[bytes]]:
 
 
 def _list(
-    batch: Mapping[str, Any], setup: _Setup, attempts: Any
+    batch: Mapping[str, Any], setup: _Setup, attempts: Any, joined: int
 ) -> Iterator[dict[str, list[bytes]]]:
     """Parcels of items. If Ray runs this again after a failure, it gives the same parcels."""
     from ..sources.remote import Download
@@ -220,7 +222,7 @@ def _list(
         if not isinstance(item.fetch, Download):  # An actor does its own downloading.
             size += item.taken().size
         items.append(item)
-        if len(items) == _PARCEL_ITEMS or size > _PARCEL_BYTES:
+        if len(items) == joined * _PARCEL_ITEMS or size > joined * _PARCEL_BYTES:
             yield _parcel((Listed(listed.found, listed.skipped), items))
             items, size = [], 0
     yield _parcel((listed, items))

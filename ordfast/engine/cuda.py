@@ -1,8 +1,7 @@
-"""An engine on a GPU. A batch passes three streams, so that three batches can be under way.
+"""An engine on a GPU. Three batches can be under way, each in a slot.
 
-Its slot's stream copies the pixels up. The site's stream runs the encoder, as a CUDA graph for each
-batch size, and hands the memory to the slot. The head's stream decodes it, and copies the results
-down.
+A slot's stream copies its pixels up. The site's stream runs the encoder, as a CUDA graph for each
+batch size, and then the decode kernel, and copies the results down.
 """
 
 from __future__ import annotations
@@ -11,7 +10,7 @@ import math
 import queue
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -22,13 +21,15 @@ from .. import _native
 from ..clock import Clock
 from ..errors import InputError
 from ..images import Pixels
+from ..model.folder import ModelFolder
 from .encoders.cuda import GpuEncoder
-from .engine import Engine
-from .gpu import Enqueue, OutOfGpuMemoryError, Site, on_device
+from .engine import Engine, decode_each
+from .gpu import OutOfGpuMemoryError, Site, on_device
+from .heads.base import Head
 from .heads.cuda import CudaHead
 from .heads.logits import LogitsHead
 from .heads.records import read_records
-from .prediction import Prediction, Wanted
+from .prediction import Floats, Prediction, Wanted
 from .request import Request
 
 _DEFAULT_BATCH = 32
@@ -58,12 +59,13 @@ def fit_in_memory(
 class _Slot:
     """What one batch holds from its upload until its results have been read."""
 
-    def __init__(self, site: Site, kernel: CudaHead | None) -> None:
-        self.pixels, self.memory = site.buffer(site.pixels.size), site.buffer(site.memory.size)
+    def __init__(self, site: Site) -> None:
+        self.pixels = site.buffer(site.pixels.size)
         self.stream, self.done = site.runtime.Stream(site.device), site.runtime.Event(site.device)
-        # What comes back: the kernel's records and the pooled memory, or else the whole memory.
-        self.results = site.pinned((kernel.record_size,) if kernel else site.memory_shape, "f4")
-        self.pooled = site.pinned(site.memory_shape[1:], "f4")
+        # What comes back: each kernel's records and the pooled memory, or else the whole memory.
+        self.records: list[Floats] = []
+        has_kernel = site.request.folder.spec.decoder
+        self.memory = site.pinned(site.memory_shape[1:] if has_kernel else site.memory_shape, "f4")
 
 
 class CudaEngine(Engine):
@@ -74,39 +76,36 @@ class CudaEngine(Engine):
 
     def __init__(self, encoder: GpuEncoder) -> None:
         self._site = site = encoder.site
-        folder = site.request.folder
-        self._kernel = CudaHead(site) if folder.spec.decoder else None
-        super().__init__(encoder, self._kernel or LogitsHead(folder), site.batch_size, "")
+        self._slots = [_Slot(site) for _ in range(self.accelerator_slots)]
+        self._free: queue.SimpleQueue[_Slot] = queue.SimpleQueue()
+        for slot in self._slots:
+            self._free.put(slot)
+        self._kernels: list[CudaHead] = []
+        super().__init__(encoder, self._head_for(site.request.folder), site.batch_size, "")
         self.device, self.graph_sizes = f"cuda:{site.device}", encoder.sizes
         self._image_bytes = math.prod(site.image_shape)
-        self._slots: queue.SimpleQueue[_Slot] = queue.SimpleQueue()
-        for _ in range(self.accelerator_slots):
-            self._slots.put(_Slot(site, self._kernel))
         # As many as the scheduler keeps ready, and one that it is filling.
         lent = min(2 * self.accelerator_slots + 1, _MOST_BYTES_TO_LEND // site.pixels.size)
         self._pinned = [site.pinned(site.image_shape, "u1") for _ in range(lent)]
         self._unlent = deque(self._pinned)
 
-        black = np.zeros(site.pixels.size, np.uint8)
-        site.stream.copy(site.pixels.address, black.ctypes.data, black.nbytes)
-        site.stream.synchronize()
-        self._captured = True
-        self._encode = {size: self._prepare(size) for size in encoder.sizes}
-        encoder.prepared()
-        graphs = "in CUDA graphs" if self._captured else "without CUDA graphs"
+        self._encode, failure = encoder.graphs()
+        graphs = f"without CUDA graphs, since {failure}" if failure else "in CUDA graphs"
         gpu = site.runtime.device_info(site.device).name
         self.hardware = f"{gpu}, batches of {site.batch_size} {graphs}"
 
-    def _prepare(self, size: int) -> Enqueue:
-        enqueue = self.encoder.enqueuer(size)
-        enqueue()  # A first run may allocate or compile, which a capture forbids.
-        self._site.stream.synchronize()
-        if self._captured:
-            try:
-                return self.encoder.capture(size)
-            except RuntimeError:
-                self._captured = False
-        return enqueue
+    def add_head(self, other: Engine) -> None:
+        assert isinstance(other.encoder, GpuEncoder)
+        with on_device(self._site.runtime, self._site.device):
+            self._added_heads.append(self._head_for(other.encoder.site.request.folder))
+
+    def _head_for(self, folder: ModelFolder) -> Head:
+        if not folder.spec.decoder:
+            return LogitsHead(folder)
+        self._kernels.append(kernel := CudaHead(self._site, folder))
+        for slot in self._slots:
+            slot.records.append(self._site.pinned((kernel.record_size,), "f4"))
+        return kernel
 
     def lend_pixels(self) -> Pixels | None:
         with suppress(IndexError):
@@ -117,7 +116,9 @@ class CudaEngine(Engine):
         if any(pixels is own for own in self._pinned):
             self._unlent.append(pixels)
 
-    def run(self, pixels: Pixels, wanted: Wanted, clock: Clock, threads: int = 1) -> Prediction:
+    def run_heads(
+        self, pixels: Pixels, wanted: Sequence[Wanted], clock: Clock, threads: int = 1
+    ) -> list[Prediction]:
         pixels = self._site.checked(pixels)
         with clock("GPU"), self._slot() as slot:
             # Pixels that aren't pinned go through the driver's own pinned buffer.
@@ -129,18 +130,31 @@ class CudaEngine(Engine):
         return self._device_of(array) == self._site.device
 
     def run_on_device(self, array: Any, wanted: Wanted) -> Iterator[Prediction]:
-        if not self.holds(array):
-            found = self._device_of(array)
-            raise InputError(f"the tensor is on cuda:{found}, and the grader on {self.device}")
-        array, stream = _contiguous(array)
+        array, stream, count = self._taken(array)
         address = array.__cuda_array_interface__["data"][0]
-        count = array.shape[0] if len(array.shape) == 4 else 1
         for first in range(0, count, self.batch_size):
             with self._slot() as slot:
                 source = address + first * self._image_bytes
                 batch = min(self.batch_size, count - first)
-                prediction = self._compute(slot, source, stream, batch, wanted)
+                [prediction] = self._compute(slot, source, stream, batch, [wanted])
             yield prediction
+
+    def download(self, array: Any) -> Pixels:
+        array, stream, count = self._taken(array)
+        address = array.__cuda_array_interface__["data"][0]
+        pixels = np.empty((count, *self._site.image_shape), np.uint8)
+        with self._slot() as slot:
+            slot.stream.wait_for(stream)
+            slot.stream.copy(pixels.ctypes.data, address, pixels.nbytes)
+            slot.stream.synchronize()
+        return pixels
+
+    def _taken(self, array: Any) -> tuple[Any, int, int]:
+        """The array with no gaps, the stream whose work makes it, and its number of images."""
+        if not self.holds(array):
+            found = self._device_of(array)
+            raise InputError(f"the tensor is on cuda:{found}, and the grader on {self.device}")
+        return *_contiguous(array), array.shape[0] if len(array.shape) == 4 else 1
 
     def _device_of(self, array: Any) -> int:
         with on_device(self._site.runtime, self._site.device):
@@ -148,41 +162,38 @@ class CudaEngine(Engine):
 
     @contextmanager
     def _slot(self) -> Iterator[_Slot]:
-        slot = self._slots.get()
+        slot = self._free.get()
         try:
             with on_device(self._site.runtime, self._site.device):
                 yield slot
         finally:
-            self._slots.put(slot)
+            self._free.put(slot)
 
     def _compute(
-        self, slot: _Slot, source: int, after: int, count: int, wanted: Wanted
-    ) -> Prediction:
+        self, slot: _Slot, source: int, after: int, count: int, wanted: Sequence[Wanted]
+    ) -> list[Prediction]:
         """Grade `count` images at the device address `source`, once stream `after` has run."""
-        site, kernel, results = self._site, self._kernel, slot.results[:count]
-        pooled = slot.pooled[:count] if wanted.pooled else None
-        memory_bytes = site.memory.size // site.batch_size * count
+        site, memory = self._site, slot.memory[:count]
+        pooled = memory if any(own.pooled for own in wanted) else None
+        decodes = list(zip(self._kernels, slot.records, wanted, strict=False))
         with site.turn():
             site.stream.wait_for(after)
-            # A graph's addresses are fixed, so its input and output each take a step in the GPU.
+            # A graph's addresses are fixed, so its input takes a step in the GPU.
             site.stream.copy(site.pixels.address, source, count * self._image_bytes)
             self._encode[self.encoder.size_for(count)]()
-            site.stream.copy(slot.memory.address, site.memory.address, memory_bytes)
-            last = kernel.stream if kernel else slot.stream
-            last.wait_for(site.stream.handle)
-            if kernel:
-                kernel.enqueue(slot.memory.address, wanted.greedy, results, pooled)
-            else:
-                last.copy(results.ctypes.data, slot.memory.address, memory_bytes)
-            slot.done.record(last)
+            for place, (kernel, records, own) in enumerate(decodes):
+                kernel.enqueue(own.greedy, records[:count], None if place else pooled)
+            if not decodes:
+                site.stream.copy(memory.ctypes.data, site.memory.address, memory.nbytes)
+            slot.done.record(site.stream)
         slot.done.synchronize()
-        if kernel:
-            prediction = read_records(results.copy(), site.request.folder.tree, wanted.greedy)
-        else:
-            prediction = self.head.decode(results, wanted.greedy)
-        if pooled is None:
-            return prediction
-        return replace(prediction, pooled=pooled.copy() if kernel else results.mean(1))
+        if not decodes:
+            return decode_each([self.head, *self._added_heads], memory, wanted)
+        pooled = None if pooled is None else pooled.copy()
+        return [
+            replace(read_records(records[:count].copy(), kernel.tree, own.greedy), pooled=pooled)
+            for kernel, records, own in decodes
+        ]
 
 
 def _contiguous(array: Any) -> tuple[Any, int]:

@@ -11,7 +11,9 @@ from ..errors import InputError
 from ..images import Pixels
 from .encoders.base import Encoder
 from .heads.base import Head
-from .prediction import Prediction, Wanted
+from .prediction import Memory, Prediction, Wanted
+
+_NO_GPU = "a CUDA tensor needs a grader on its GPU, and this one is on the CPU"
 
 
 class Engine:
@@ -28,13 +30,23 @@ class Engine:
         self.encoder, self.head, self.hardware = encoder, head, hardware
         self.batch_size = batch_size  # The most images that `run` is given.
         self.passed_over: Sequence[str] = ()  # Why faster choices weren't taken.
+        self._added_heads: list[Head] = []
+
+    def add_head(self, other: Engine) -> None:
+        """That of a model whose encoder is the same as this one's."""
+        self._added_heads.append(other.head)
 
     def run(self, pixels: Pixels, wanted: Wanted, clock: Clock, threads: int = 1) -> Prediction:
+        return self.run_heads(pixels, [wanted], clock, threads)[0]
+
+    def run_heads(
+        self, pixels: Pixels, wanted: Sequence[Wanted], clock: Clock, threads: int = 1
+    ) -> list[Prediction]:
+        """One run of the encoder, for its own head and then for those that were added."""
         with clock("encoding"):
             memory = self.encoder.encode(pixels, threads)
         with clock("decoding"):
-            prediction = self.head.decode(memory, wanted.greedy, threads)
-            return replace(prediction, pooled=memory.mean(1)) if wanted.pooled else prediction
+            return decode_each([self.head, *self._added_heads], memory, wanted, threads)
 
     def lend_pixels(self) -> Pixels | None:
         """Room for a batch that `run` reads faster than ordinary memory, if any is free."""
@@ -45,9 +57,23 @@ class Engine:
 
     def run_on_device(self, array: Any, wanted: Wanted) -> Iterator[Prediction]:
         """A prediction for each batch of the pixels in a GPU's array."""
-        raise InputError("a CUDA tensor needs a grader on its GPU, and this one is on the CPU")
+        raise InputError(_NO_GPU)
+
+    def download(self, array: Any) -> Pixels:
+        """The batch of pixels in a GPU's array."""
+        raise InputError(_NO_GPU)
 
     def describe(self) -> str:
         encoder = self.encoder
         text = f"{self.device} ({self.hardware}) with {encoder.name} in {encoder.precision}"
         return "; ".join([text, *self.passed_over])
+
+
+def decode_each(
+    heads: Sequence[Head], memory: Memory, wanted: Sequence[Wanted], threads: int = 1
+) -> list[Prediction]:
+    pooled = memory.mean(1) if any(own.pooled for own in wanted) else None
+    return [
+        replace(head.decode(memory, own.greedy, threads), pooled=pooled)
+        for head, own in zip(heads, wanted, strict=True)
+    ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from ..images import Pixels, prepare_each
 from ..model.spec import Preprocessing
 from .engine import Engine
 from .orders import Options
-from .prediction import Memory, Prediction, Wanted
+from .prediction import Prediction, Wanted
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Part(NamedTuple):
 
     engine: Engine
     view: int
-    encoder_id: str | None
+    encoder_id: str
     wanted: Callable[[bool], Wanted]  # By whether the caller is greedy.
 
 
@@ -85,25 +85,23 @@ class JointEngine(Engine):
         )
         self.device, self.accelerators = first.device, first.accelerators
         self.accelerator_slots = min(engine.accelerator_slots for engine in engines)
-        self._parts, self._views = parts, views
-        encoders: dict[str, Any] = {}
-        for part in parts:
-            if part.encoder_id:  # The others' copies are freed.
-                part.engine.encoder = encoders.setdefault(part.encoder_id, part.engine.encoder)
+        self._views, self._wanted = views, [part.wanted for part in parts]
+        # For each encoder: the engine that is kept, its view, and the places of its models.
+        self._runs: dict[str, tuple[Engine, int, list[int]]] = {}
+        for place, part in enumerate(parts):
+            engine, _, places = self._runs.setdefault(part.encoder_id, (part.engine, part.view, []))
+            if places:
+                engine.add_head(part.engine)
+            places.append(place)
 
     def run(self, pixels: Pixels, wanted: Wanted, clock: Clock, threads: int = 1) -> Any:
-        memories: dict[str, tuple[Memory, Memory]] = {}
-        found = []
-        for engine, view, encoder_id, wanted_of in self._parts:
-            own, most = wanted_of(wanted.greedy), min(threads, engine.encoder.lone_threads)
-            if encoder_id is None:
-                found.append(engine.run(self._views.of(pixels, view).copy(), own, clock, most))
-                continue
-            if encoder_id not in memories:
-                with clock("encoding"):
-                    memory = engine.encoder.encode(self._views.of(pixels, view).copy(), most)
-                    memories[encoder_id] = memory, memory.mean(1)
-            memory, pooled = memories[encoder_id]
-            with clock("decoding"):
-                found.append(replace(engine.head.decode(memory, own.greedy, most), pooled=pooled))
-        return JointPrediction(found)
+        found: dict[int, Prediction] = {}
+        for engine, view, places in self._runs.values():
+            seen = self._views.of(pixels, view).copy()
+            own = [self._wanted[place](wanted.greedy) for place in places]
+            most = min(threads, engine.encoder.lone_threads)
+            if len(places) == 1:
+                found[places[0]] = engine.run(seen, own[0], clock, most)
+            else:
+                found.update(zip(places, engine.run_heads(seen, own, clock, most), strict=True))
+        return JointPrediction([found[place] for place in sorted(found)])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..clock import Clock
-from ..errors import BackendError, InputError
+from ..errors import BackendError
 from ..images import Pixels
 from ..images.resize import shrunk
 from ..model.rules import Floats, Positions, grade_by, with_offsets
@@ -36,12 +35,19 @@ def engine_for(request: Request) -> Engine:
     small, large = choose(replace(request, folder=folder.student)), choose(request)
     if small.encoder.precision == large.encoder.precision:
         return CascadeEngine(small, large, folder.student.spec, folder.spec)
-    precisions = large.encoder.precision, small.encoder.precision
+    for_large, for_small = large.encoder.precision, small.encoder.precision
     del small, large  # A GPU may have no room for four.
-    for precision in precisions:
-        with suppress(BackendError):
-            return engine_for(replace(request, precision=precision))
-    return engine_for(replace(request, precision="fp32"))
+    failures = []
+    for precision in dict.fromkeys([for_large, for_small, "fp32"]):
+        try:
+            engine = engine_for(replace(request, precision=precision))
+        except BackendError as error:
+            failures.append(f"not used: {error}")
+        else:
+            reason = f"alone, the student would run in {for_small} and the teacher in {for_large}"
+            engine.passed_over = [f"both in {precision}: {reason}", *failures]
+            return engine
+    raise BackendError("; ".join(failures))
 
 
 class CascadeEngine(Engine):
@@ -71,11 +77,14 @@ class CascadeEngine(Engine):
         if self._teachers_offsets:  # Every row is given those, so the student's must lack them.
             shares = with_offsets(shares, np.negative(self._teachers_offsets))
         member = np.where(passed_on, _TEACHER, _STUDENT)
-        first = replace(first, probabilities=shares, member=member)
+        # The two heads' decisions don't mix. The pooled memory is the student's for every image.
+        undecided = np.empty((len(pixels), 0), np.float32)
+        first = Prediction(
+            first.walk, first.confidence, shares, undecided, pooled=first.pooled, member=member
+        )
         if not passed_on.any():
             return first
         second = self._ask_teacher(pixels[passed_on], False, clock, threads)
-        # The logits and the pooled memory stay the student's, which every image has.
         merged = {
             name: getattr(first, name).copy() for name in ("walk", "confidence", "probabilities")
         }
@@ -84,10 +93,13 @@ class CascadeEngine(Engine):
         return replace(first, **merged)
 
     def run_on_device(self, array: Any, wanted: Wanted) -> Iterator[Prediction]:
-        raise InputError("a cascade can't take a CUDA tensor: pass tensor.cpu()")
+        pixels = self._teacher.download(array)  # The host shrinks them, as it does any others.
+        for first in range(0, len(pixels), self.batch_size):
+            yield self.run(pixels[first : first + self.batch_size], wanted, Clock())
 
     def describe(self) -> str:
-        return f"{self._student.describe()}, then its teacher on {self._teacher.describe()}"
+        text = f"{self._student.describe()}, then its teacher on {self._teacher.describe()}"
+        return "; ".join([text, *self.passed_over])
 
     def _ask_teacher(self, pixels: Pixels, pooled: bool, clock: Clock, threads: int) -> Prediction:
         threads = min(threads, self._teacher.encoder.lone_threads)

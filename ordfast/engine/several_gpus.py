@@ -59,17 +59,28 @@ class SeveralGpus(Engine):
         for engine in self._running:
             engine.take_back(pixels)
 
-    def run(self, pixels: Pixels, wanted: Wanted, clock: Clock, threads: int = 1) -> Prediction:
+    def add_head(self, other: Engine) -> None:
+        for engine in self._running:
+            engine.add_head(other)
+
+    def run_heads(
+        self, pixels: Pixels, wanted: Sequence[Wanted], clock: Clock, threads: int = 1
+    ) -> list[Prediction]:
         with self._lock:
             engine = min(self._running, key=self._running.__getitem__)
             self._running[engine] += 1
         try:
-            return engine.run(pixels, wanted, clock)
+            return engine.run_heads(pixels, wanted, clock)
         finally:
             with self._lock:
                 self._running[engine] -= 1
 
     def run_on_device(self, array: Any, wanted: Wanted) -> Iterator[Prediction]:
+        return self._holder_of(array).run_on_device(array, wanted)
+
+    def download(self, array: Any) -> Pixels:
+        return self._holder_of(array).download(array)
+
+    def _holder_of(self, array: Any) -> CudaEngine:
         engines = list(self._running)
-        engine = next((engine for engine in engines if engine.holds(array)), engines[0])
-        return engine.run_on_device(array, wanted)
+        return next((engine for engine in engines if engine.holds(array)), engines[0])

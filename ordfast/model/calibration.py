@@ -76,9 +76,3 @@ class Calibration(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
         if (point := self.operating_point) is None:
             return self
         return replace(self, operating_point=replace(point, promised=None, subjects=None))
-
-    def limit_in(self, precision: str) -> float | None:
-        """The rounding of int8 moves every image a little away from the familiar ones."""
-        if precision == "int8" and self.familiar_limit_int8 is not None:
-            return self.familiar_limit_int8
-        return self.familiar_limit

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
@@ -236,6 +237,22 @@ class ModelFolder:
         if name not in stored or stored[name].shape != shape:
             raise self.error(SPEC, f"doesn't fit the {name} in {file}")
         return {name: stored[name]}
+
+    def familiar_limit(self, backend: str, precision: str) -> float | None:
+        """On a familiar image's distance. int8's rounding moves every image a little further."""
+        calibration, first = self.spec.calibration, self.members[0]
+        if not (calibration and calibration.familiar_limit and first.familiar):
+            return None
+        if precision != "int8":
+            return calibration.familiar_limit
+        # A calibration can't run TensorRT's int8, so its file keeps what that adds to some images.
+        rounding = first.tensors(INT8_TENSORRT).get("rounding") if backend == "tensorrt" else None
+        if rounding is None:
+            return calibration.familiar_limit_int8 or calibration.familiar_limit
+        mean = first.familiar.mean
+        if not rounding.size or rounding.shape[1:] != mean.shape or not np.isfinite(rounding).all():
+            raise first.error(SPEC, f"doesn't fit the rounding in {INT8_TENSORRT}")
+        return calibration.familiar_limit + float(first.familiar.distances(mean + rounding).mean())
 
     def _open_student(self) -> ModelFolder:
         if self._prefix:

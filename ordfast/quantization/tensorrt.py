@@ -14,7 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from ..engine.encoders.memory_node import onnx_to_memory
 from ..engine.encoders.openvino import cpu_core
-from ..engine.encoders.qdq import PEAKS, Layer, layers_of, to_int8
+from ..engine.encoders.qdq import PEAKS, SHORTCUT, layers_of, residuals_of, to_int8
 from ..engine.prediction import Floats
 from ..images import Pixels
 from ..model.folder import ENCODER
@@ -26,7 +26,7 @@ Peaks = dict[str, Floats]
 
 _SHARES = (1, 0.75, 0.5, 0.25)  # Of the layers, that are tried in int8 in turn.
 _CLIPS = (1, 0.7, 0.5, 0.35, 0.25)  # Of the peaks. Cutting off the rare values gives finer steps.
-_MOST_TO_RANK = 16
+_MOST_TO_RANK, _MOST_FOR_ROUNDING = 16, 64
 
 
 def tensorrt_int8(sample: Sample, check: Check) -> tuple[bytes, float]:
@@ -42,6 +42,9 @@ def tensorrt_int8(sample: Sample, check: Check) -> tuple[bytes, float]:
     def harm(chosen: Peaks) -> float:
         return float(np.linalg.norm(memory_of(chosen) - unrounded))
 
+    def with_shortcuts(names: Sequence[str]) -> Peaks:
+        return {name: peaks[name] for name in peaks if name.removesuffix(SHORTCUT) in names}
+
     def verdicts(encode: Callable[[Pixels], Any], images: Sequence[Pixels]) -> Positions:
         found = []
         for image in sample.meter.track(images, "Checking a choice of layers for GPUs"):
@@ -53,16 +56,17 @@ def tensorrt_int8(sample: Sample, check: Check) -> tuple[bytes, float]:
     sample.meter.begin("Measuring each layer for GPUs")
     unrounded, largest = memory_of({}), find_peaks(graph, sample.for_ranges, exact.threads)
     peaks = min(({k: clip * v for k, v in largest.items()} for clip in _CLIPS), key=harm)
-    harm_of = functools.cache(lambda name: harm({name: peaks[name]}))
-    for count in dict.fromkeys(round(share * len(peaks)) for share in _SHARES):
+    layers = [name for name in peaks if not name.endswith(SHORTCUT)]
+    harm_of = functools.cache(lambda name: harm(with_shortcuts([name])))
+    for count in dict.fromkeys(round(share * len(layers)) for share in _SHARES):
         if not count or not aims:
             break
-        names = sorted(peaks, key=harm_of)[:count] if count < len(peaks) else peaks
-        chosen = {name: peaks[name] for name in names}
+        names = sorted(layers, key=harm_of)[:count] if count < len(layers) else layers
+        chosen = with_shortcuts(names)
         encode = _compile(to_int8(graph, chosen), few[0], exact.threads)
         changed = np.mean(verdicts(encode, sample.for_choice)[:, 0] != sample.wanted)
         sample.meter.say(
-            f"For GPUs, {count} of {len(peaks)} int8 layers change {changed:.1%} of grades"
+            f"For GPUs, {count} of {len(layers)} int8 layers change {changed:.1%} of grades"
         )
         if changed > aims[0]:
             continue
@@ -71,27 +75,34 @@ def tensorrt_int8(sample: Sample, check: Check) -> tuple[bytes, float]:
             sample.meter.warn(*check.shortfall(changes, "int8 for TensorRT"))
             memory = np.concatenate([encode(image)[0] for image in source.probe["pixels"]])
             tensors = {PEAKS + name: values for name, values in chosen.items()}
-            stored = safetensors.numpy.save(tensors | {"memory": memory})
+            others = check.pixels[:_MOST_FOR_ROUNDING]
+            pooled = np.concatenate([encode(image)[0].mean(1) for image in others])
+            rounding = pooled - exact.embed(others, preprocessed=True)
+            stored = safetensors.numpy.save(tensors | {"memory": memory, "rounding": rounding})
             return stored, float(changes.mean(0).max())
     raise check.failure("int8 for TensorRT (--gpu)")
 
 
 def find_peaks(graph: bytes, images: Sequence[Pixels], threads: int) -> Peaks:
-    """The largest size of each input of each layer."""
+    """The largest size of each input of each layer, and of each shortcut."""
     model = onnx.load_from_string(graph)
-    layers = layers_of(model.graph)
+    layers, residuals = layers_of(model.graph), residuals_of(model.graph)
     if not layers:
         return {}
     del model.graph.output[:]
     for name, layer in layers.items():
-        _watch(model.graph, name, layer)
+        is_map = layer.node.op_type == "Conv"
+        _watch(model.graph, name, layer.node.input[0], layer.inputs, is_map)
+    for name, (node, place) in residuals.items():
+        _watch(model.graph, name, node.input[place], 1, False)
     measure = _compile(model.SerializeToString(), images[0], threads)
     seen = zip(*map(measure, images), strict=True)
-    return {name: np.concatenate(each).max(0) for name, each in zip(layers, seen, strict=True)}
+    names = [*layers, *residuals]
+    return {name: np.concatenate(each).max(0) for name, each in zip(names, seen, strict=True)}
 
 
-def _watch(graph: onnx.GraphProto, name: str, layer: Layer) -> None:
-    """Adds an output with the largest size of each of the layer's inputs."""
+def _watch(graph: onnx.GraphProto, name: str, given: str, channels: int, is_map: bool) -> None:
+    """Adds an output with the largest size of each channel of `given`. A map has those second."""
 
     def add(kind: str, *inputs: str, **attributes: Any) -> str:
         graph.node.append(helper.make_node(kind, inputs, [f"{name}.{kind}"], **attributes))
@@ -101,10 +112,9 @@ def _watch(graph: onnx.GraphProto, name: str, layer: Layer) -> None:
         graph.initializer.append(numpy_helper.from_array(np.array(values), f"{name}.{label}"))
         return f"{name}.{label}"
 
-    given = layer.node.input[0]
-    if layer.node.op_type == "Conv":
+    if is_map:
         given = add("Transpose", given, perm=[0, 2, 3, 1])
-    rows, down = add("Reshape", given, constant("rows", -1, layer.inputs)), constant("down", 0)
+    rows, down = add("Reshape", given, constant("rows", -1, channels)), constant("down", 0)
     largest = add("ReduceMax", add("Abs", rows), down)
     graph.output.append(helper.make_tensor_value_info(largest, TensorProto.FLOAT, None))
 

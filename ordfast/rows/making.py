@@ -38,6 +38,7 @@ class RowMaker:
     spec: ModelSpec
     precision: str
     familiar: Familiar | None
+    familiar_limit: float | None
     screening: Screening | None
 
     @cached_property
@@ -106,7 +107,7 @@ class RowMaker:
         return zip(*fields, strict=True)
 
     def _unfamiliar(self, prediction: Prediction) -> list[bool | None] | None:
-        limit = self.spec.calibration and self.spec.calibration.limit_in(self.precision)
+        limit = self.familiar_limit
         if not (self.familiar and limit and prediction.pooled is not None):
             return None
         marks: list[bool | None] = (~(self.familiar.distances(prediction.pooled) <= limit)).tolist()

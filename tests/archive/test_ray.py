@@ -109,6 +109,7 @@ GifImagePlugin.GifImageFile._open = lambda _: os._exit(1)
 JOINING = """
 import os, subprocess, sys, time
 import numpy as np, ordfast, ray
+import functools
 from ray.cluster_utils import Cluster
 
 cluster = Cluster(True, head_node_args=dict(num_cpus=0, include_dashboard=False))
@@ -120,7 +121,8 @@ def grade(change, *arguments):
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
 
 # These GPUs are only numbers, so the first job is kept from finding that it can't use them.
-job = grade("ray.RayRunner._ask_a_worker = lambda _: dict()", "a.tar", "-o", "ray.csv")
+change = "ray.RayRunner._ask_a_worker = lambda _: dict(); ray._PARCELS_FOR_A_GPU = 2"
+job = grade(change, "a.tar", "-o", "ray.csv")
 try:
     assert any("Waiting for the Ray cluster" in line for line in job.stderr)
     cluster.add_node(num_cpus=1, num_gpus=1)
@@ -145,6 +147,8 @@ files = [(row.id, open(row.id, "rb").read()) for row in want] + [("z", b"")]
 dataset = ray.data.from_items(
     [dict(bytes=data, path=path, mask=np.full((2, 3), len(data))) for path, data in files]
 )
+{example}
+dataset.map_batches = functools.partial(dataset.map_batches, num_gpus=1)
 {example}
 rows = sorted(graded.take_all(), key=lambda row: row["path"])
 got = [(row["path"], row["grade"], row["error_code"]) for row in rows]

@@ -137,7 +137,9 @@ def test_a_cascade_takes_a_precision_that_both_its_models_have(tmp_path, monkeyp
     (tmp_path / "both").mkdir()
     quantised = Contents.of(ModelFolder(tmp_path / "int8"))
     write_files(tmp_path / "both", *members._replace(models=[quantised, teacher]).assembled())
-    assert graded(tmp_path / "both", precision="auto")[0].precision == default_precision()
+    grader, _ = graded(tmp_path / "both", precision="auto")
+    assert grader.precision == default_precision()
+    assert f"both in {grader.precision}: alone, the student would run in int8" in grader.description
 
 
 @needs_fast_kernels

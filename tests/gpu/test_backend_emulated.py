@@ -5,14 +5,14 @@ import ctypes
 import gc
 import math
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from support.builds import emulated_native
-from support.cuda import on_stream, view
+from support.cuda import DeviceArray, on_stream, view
 from support.engines import grader_on
 from support.pictures import picture
 from support.rows import assert_same_grades
@@ -101,17 +101,12 @@ def iter_lent(engine):
         yield pixels
 
 
-def test_the_encoder_runs_ahead_of_the_decodes_and_each_batch_keeps_its_own(rig, want, monkeypatch):
-    """Three batches are under way, and all are encoded before the first is decoded."""
-    runtime, site = emulated_native().cuda, rig.engine.encoder.site
+def test_three_batches_are_under_way_at_once_and_each_keeps_its_own(rig, want, monkeypatch):
+    """All are on the GPU's streams before the first has run."""
+    runtime = emulated_native().cuda
     launches = ctypes.CDLL(emulated_native().__file__).emulator_launches
     before, synchronize, decoded = launches(), runtime.Event.synchronize, []
-
-    def encode_all():
-        site.stream.synchronize()
-        decoded.append(launches() - before)
-
-    together = threading.Barrier(3, encode_all, timeout=60)
+    together = threading.Barrier(3, lambda: decoded.append(launches() - before), timeout=60)
     monkeypatch.setattr(runtime.Event, "synchronize", lambda e: (together.wait(), synchronize(e)))
     with ThreadPoolExecutor(3) as pool:
         parts = [slice(0, 4), slice(4, 7), slice(7, 11)]
@@ -141,7 +136,7 @@ def test_cuda_1_opens_no_context_on_gpu_0(model):
 
 
 def test_two_gpus_share_the_batches_and_each_reads_its_own_arrays(model, want, monkeypatch):
-    rig, devices, run = Rig(model, devices=[0, 1], batch=2), [], cuda.CudaEngine.run
+    rig, devices, run = Rig(model, devices=[0, 1], batch=2), [], cuda.CudaEngine.run_heads
     assert (rig.grader.device, rig.engine.accelerator_slots) == ("cuda", 6)
     both = threading.Event()
 
@@ -152,11 +147,11 @@ def test_two_gpus_share_the_batches_and_each_reads_its_own_arrays(model, want, m
         assert both.wait(60)
         return run(engine, *given)
 
-    monkeypatch.setattr(cuda.CudaEngine, "run", run_beside_the_other)
+    monkeypatch.setattr(cuda.CudaEngine, "run_heads", run_beside_the_other)
     assert_same_grades(rig.predict(PIXELS), want, 1e-4)
     assert devices[:2] in (["cuda:0", "cuda:1"], ["cuda:1", "cuda:0"])
     for device in (0, 1):
-        assert_same_grades(rig.predict(DeviceArray(device)), want, 1e-4)
+        assert_same_grades(rig.predict(DeviceArray(device, PIXELS)), want, 1e-4)
 
 
 def test_a_second_gpu_that_fails_the_probe_is_left_out(model):
@@ -184,8 +179,42 @@ def test_fp16_without_graphs_where_capture_fails(model, want):
             return self.site.runtime.Graph(self.site.stream, self.site.stream.synchronize).launch
 
     rig = Rig(model, "fp16", encoder=Waiting, batch=3)
-    assert "without CUDA graphs" in rig.engine.describe()
+    cause = "running on the GPU failed"
+    assert f"without CUDA graphs, since {cause}" in rig.engine.describe()
+    assert cause in rig.said[-1]
     assert_same_grades(rig.predict(PIXELS), want, probe.TOLERANCES["fp16"].probabilities)
+
+
+def test_a_spoiled_capture_is_tried_again_and_no_garbage_is_collected_in_one(model):
+    collecting = []
+
+    class SpoiledOnce(HostEncoder):
+        def capture(self, batch):
+            collecting.append(gc.isenabled())
+            if len(collecting) == 1:
+                raise RuntimeError("another thread waited for the whole GPU")
+            return super().capture(batch)
+
+    assert " in CUDA graphs" in Rig(model, encoder=SpoiledOnce, batch=2).engine.describe()
+    assert collecting == [False] * 3 and gc.isenabled()
+
+
+def test_two_loads_take_turns_to_capture(model):
+    together, inside = threading.Barrier(2, timeout=60), []
+
+    class Watched(HostEncoder):
+        def graphs(self):
+            together.wait()
+            return super().graphs()
+
+        def capture(self, batch):
+            inside.append(self)
+            time.sleep(0.05)
+            return super().capture(batch)
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda _: Rig(model, encoder=Watched, batch=2), range(2)))
+    assert inside[0] is inside[1] and inside[2] is inside[3]
 
 
 def test_a_head_with_no_decoder(corn_model):
@@ -217,26 +246,11 @@ def test_a_nan_after_the_probe_is_an_error_and_no_grade(model):
         rig.predict(PIXELS[0])
 
 
-class DeviceArray(SimpleNamespace):
-    """Pixels that a copy on their own stream has yet to deliver."""
-
-    def __init__(self, device):
-        runtime = emulated_native().cuda
-        self.buffer, self.stream = runtime.Buffer(device, PIXELS.nbytes), runtime.Stream(device)
-        self.stream.copy(self.buffer.address, PIXELS.ctypes.data, PIXELS.nbytes)
-        self.shape, self.dtype = PIXELS.shape, PIXELS.dtype
-        data = (self.buffer.address, False)
-        self.__cuda_array_interface__ = {"data": data, "stream": self.stream.handle}
-
-    def __getitem__(self, index):
-        return PIXELS[index]
-
-
 def test_a_device_array_is_read_in_place_after_its_streams_work(rig, want, grader):
-    assert_same_grades(rig.predict(DeviceArray(1)), want, 1e-4)
+    assert_same_grades(rig.predict(DeviceArray(1, PIXELS)), want, 1e-4)
     with pytest.raises(ordfast.InputError, match="on cuda:0, and the grader on cuda:1"):
-        rig.predict(DeviceArray(0))
+        rig.predict(DeviceArray(0, PIXELS))
     with pytest.raises(ordfast.InputError, match="needs preprocessed=True"):
-        grader.predict(DeviceArray(0))
+        grader.predict(DeviceArray(0, PIXELS))
     with pytest.raises(ordfast.InputError, match="this one is on the CPU"):
-        grader.predict(DeviceArray(0), preprocessed=True)
+        grader.predict(DeviceArray(0, PIXELS), preprocessed=True)

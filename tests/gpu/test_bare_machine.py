@@ -24,5 +24,15 @@ import ordfast.engine.encoders.torch, ordfast.train.exporting, ordfast.train.rec
 sys.exit(pytest.main({selection + options}))
 """)
     [rows] = json.loads((tmp_path / "results.json").read_text())["tables"].values()
-    assert [row.get("check") for row in rows] == [None, "ok", "ok", "ok"]
+    assert [row.get("check") for row in rows] == [None, *["ok"] * 4]
     assert all(row["runs"] >= 1 and row["median ms"] > 0 for row in rows)
+
+
+def test_info_needs_no_platformdirs_where_the_cache_is_named():
+    python("""
+import sys
+sys.modules["platformdirs"] = None
+from ordfast.cli import main
+sys.argv[1:] = ["info"]
+main()
+""")

@@ -4,7 +4,10 @@ import sys
 
 import numpy as np
 import pytest
+from support.builds import ROOT
+from support.cuda import DeviceArray
 from support.emulated_tensorrt import use_emulator
+from support.models import write_siblings
 from support.pictures import picture
 from support.rows import assert_same_grades
 
@@ -43,6 +46,35 @@ def test_rtx_compiles_its_kernels_before_a_capture_and_keeps_them(trt, model):
         assert one is two and one.cache.loaded == stored
         assert one.dynamic_shapes_kernel_specialization_strategy.name == "EAGER"
         assert one.allocation.name == "USER_MANAGED"
+
+
+def test_a_lone_image_has_a_profile_of_its_own(trt, model):
+    ordfast.load(model, device="cuda:0", batch_size=4).close()
+    used = [(one.shapes["pixels"][0], one.profile) for one in trt.engines[-1].contexts]
+    assert used == [(1, 0), (2, 1), (4, 1)]
+
+
+@pytest.mark.parametrize(("device", "head"), [("cuda", "ord2seq"), ("cuda:1", "corn")])
+def test_oblong_models_share_one_run_of_their_encoder(trt, tmp_path, device, head):
+    models = write_siblings(tmp_path, head=head, size=(32, 64))
+    images = [picture(seed, (90, 50)) for seed in range(2)]
+    with ordfast.MultiGrader(models, device=device, precision="fp32", batch_size=2) as grader:
+        assert "2 models, with 1 encoder" in grader.description
+        for image in images:
+            before = sum(engine.runs for engine in trt.engines)
+            [row] = grader.predict([image])
+            assert sum(engine.runs for engine in trt.engines) == before + 1
+            for model in models:
+                want = ordfast.predict([image], model, device="cpu", precision="fp32")
+                assert_same_grades([row[model.name]], want, 1e-4)
+
+
+def test_a_cascade_takes_a_cuda_array(trt):
+    cascade = ROOT / "tests/promises/stored/2/cascade"
+    with ordfast.load(cascade, device="cuda", precision="fp32", batch_size=2) as grader:
+        pixels = np.stack([grader.preprocess(picture(seed)) for seed in range(5)])
+        want = grader.predict(pixels, preprocessed=True)
+        assert_same_grades(grader.predict(DeviceArray(1, pixels), preprocessed=True), want, 1e-6)
 
 
 def test_a_driver_too_old_for_our_build_gives_the_cpu_and_the_cure(trt, driver, model, monkeypatch):

@@ -15,6 +15,7 @@ from ordfast.engine.encoders import qdq, tensorrt_build
 from ordfast.engine.probe import TOLERANCES
 from ordfast.model.folder import INT8_TENSORRT, ModelFolder
 from ordfast.model.writing import write_files
+from ordfast.quantization.tensorrt import find_peaks
 
 PIXELS = np.stack([picture(seed, (48, 48)) for seed in range(100, 106)])
 
@@ -46,7 +47,8 @@ def test_it_grades_in_int8_only_when_asked_to(quantised, monkeypatch, tmp_path):
         assert (grader.backend, grader.precision) == ("tensorrt", "int8")
         got = grader.predict(PIXELS, preprocessed=True)
     rounded = [node for node in trt.engines[-1].graph.node if node.op_type == "QuantizeLinear"]
-    assert len(rounded) == 2 * (len(quantised.tensors(INT8_TENSORRT)) - 1) > 8
+    ranges = [name for name in quantised.tensors(INT8_TENSORRT) if name.startswith(qdq.PEAKS)]
+    assert len(rounded) == sum(1 if name.endswith(qdq.SHORTCUT) else 2 for name in ranges) > 8
     gaps = np.subtract([row.probabilities for row in got], [row.probabilities for row in want])
     assert np.abs(gaps).mean() < TOLERANCES["int8"].probabilities
     assert quantised.spec.scores["int8_gpu"]["changed"] <= 0.2
@@ -68,12 +70,42 @@ def test_wrong_ranges_are_refused(quantised, monkeypatch, tmp_path, change, erro
     monkeypatch.setenv("ORDFAST_CACHE_DIR", str(tmp_path / "cache"))
     use_emulator(monkeypatch)
     stored = quantised.tensors(INT8_TENSORRT)
-    changed = {name: change(values) for name, values in stored.items() if name != "memory"}
+    changed = {name: change(values) for name, values in stored.items() if qdq.PEAKS in name}
     contents = {name: quantised.read(name) for name in quantised.files}
     contents[INT8_TENSORRT] = safetensors.numpy.save(stored | changed)
     write_files(tmp_path, quantised.spec, contents)
     with pytest.raises(error, match=message):
         ordfast.load(tmp_path, device="cuda:0", precision="int8", batch_size=1)
+
+
+def test_a_resnets_shortcuts_are_int8_wherever_their_convolutions_are(model):
+    graph = ModelFolder(model).read("encoder.onnx")
+    peaks = find_peaks(graph, list(PIXELS), 1)
+    rewritten = onnx.load_from_string(qdq.to_int8(graph, peaks)).graph
+    makers = {node.output[0]: node.op_type for node in rewritten.node}
+    sums = [
+        sorted(map(makers.get, node.input, "??"))
+        for node in rewritten.node
+        if node.op_type == "Add"
+    ]
+    assert [kinds for kinds in sums if "Conv" in kinds] == [["Conv", "DequantizeLinear"]] * 4
+
+
+def test_its_limit_for_unfamiliar_follows_its_own_rounding(
+    calibrated, labelled, tmp_path, monkeypatch
+):
+    flags = "--max-changed=1", "--gpu", "--max-images=100"
+    run("quantize", calibrated, labelled, "--out", tmp_path / "int8", *flags)
+    folder = ModelFolder(tmp_path / "int8")
+    pixels = np.stack([picture(seed, (48, 48)) for seed in range(900, 960)])
+    with ordfast.load(folder.path, device="cpu", precision="fp32") as exact:
+        before = exact.embed(pixels, preprocessed=True)
+    use_emulator(monkeypatch)
+    with ordfast.load(folder.path, device="cuda:0", precision="int8", batch_size=8) as rounded:
+        after, limit = rounded.embed(pixels, preprocessed=True), rounded.row_maker.familiar_limit
+    added = np.mean(folder.familiar.distances(after) - folder.familiar.distances(before))
+    assert limit - folder.spec.calibration.familiar_limit == pytest.approx(added, rel=0.5)
+    assert limit != folder.spec.calibration.familiar_limit_int8
 
 
 def test_a_model_without_the_ranges_is_told_how_to_get_them(model):

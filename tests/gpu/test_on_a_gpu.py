@@ -8,6 +8,7 @@ import pytest
 import torch
 from support.cuda import decode
 from support.decoder_cases import CASES, PAPER, reference
+from support.models import write_siblings
 from support.pictures import picture
 
 import ordfast
@@ -24,9 +25,9 @@ each_backend = pytest.mark.parametrize(
 )
 
 
-def assert_agrees(rows, folder, precision):
+def assert_agrees(rows, folder, precision, pixels=PIXELS):
     with torch.no_grad():
-        want = ordfast.nn.load(folder)(torch.from_numpy(PIXELS)).probabilities.numpy()
+        want = ordfast.nn.load(folder)(torch.from_numpy(pixels)).probabilities.numpy()
     error = np.abs([row.probabilities for row in rows] - want).max()
     assert error <= TOLERANCES[precision].probabilities
 
@@ -49,6 +50,35 @@ def test_a_profiler_sees_one_launch_a_decode(greedy):
     assert "decode_kernel" in launch
 
 
+def test_a_graph_captures_the_cooperative_launch():
+    want = reference(CASES[1])
+    want.check(decode(_native, want, "fp16", False, in_a_graph=True), False, "fp16")
+
+
+@each_backend
+def test_oblong_models_share_an_encoder(tmp_path, backend):
+    models = write_siblings(tmp_path, size=(32, 64))
+    loading = {"device": "cuda:0", "backend": backend, "precision": "fp32", "batch_size": 8}
+    with ordfast.MultiGrader(models, **loading) as grader:
+        assert "2 models, with 1 encoder" in grader.description
+        pixels = np.stack([picture(seed, (64, 32)) for seed in range(11)])
+        rows = grader.predict(pixels)
+    for model in models:
+        assert_agrees([row[model.name] for row in rows], model, "fp32", pixels)
+
+
+@each_backend
+def test_loads_at_the_same_time_keep_their_graphs_and_the_callers_stream(model, backend):
+    def load(_):
+        before = torch.cuda.current_stream()
+        with ordfast.load(model, device="cuda:0", backend=backend) as grader:
+            assert torch.cuda.current_stream() == before
+            return grader.description
+
+    with ThreadPoolExecutor(3) as pool:
+        assert all(" in CUDA graphs" in description for description in pool.map(load, range(6)))
+
+
 @each_backend
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 @pytest.mark.parametrize("which", ["model", "corn_model"])
@@ -56,6 +86,7 @@ def test_a_back_end_agrees_with_pytorch_from_several_threads(request, which, bac
     folder = request.getfixturevalue(which)
     with ordfast.load(folder, device="cuda", backend=backend, precision=precision) as grader:
         assert (grader.backend, grader.precision) == (backend, precision)
+        assert " in CUDA graphs" in grader.description
         with ThreadPoolExecutor(3) as pool:
             for rows in pool.map(grader.predict, [PIXELS] * 6):
                 assert_agrees(rows, folder, precision)

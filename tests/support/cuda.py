@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+from functools import partial
 
 import numpy as np
 
@@ -21,7 +22,22 @@ def on_stream(handle, callback):
     assert enqueue(ctypes.c_void_p(handle), callback) == 0
 
 
-def decode(native, reference, precision, greedy, memory=None, device=0):
+class DeviceArray:
+    """Pixels on an emulated GPU, which a copy on their own stream has yet to deliver."""
+
+    def __init__(self, device, pixels):
+        runtime = emulated_native().cuda
+        self.buffer, self.stream = runtime.Buffer(device, pixels.nbytes), runtime.Stream(device)
+        self.stream.copy(self.buffer.address, pixels.ctypes.data, pixels.nbytes)
+        self.pixels, self.shape, self.dtype = pixels, pixels.shape, pixels.dtype
+        data = (self.buffer.address, False)
+        self.__cuda_array_interface__ = {"data": data, "stream": self.stream.handle}
+
+    def __getitem__(self, index):
+        return self.pixels[index]
+
+
+def decode(native, reference, precision, greedy, memory=None, device=0, in_a_graph=False):
     """The records. The pooled memory is checked here, since it has one right value."""
     cuda, memory = native.cuda, np.ascontiguousarray(reference.memory if memory is None else memory)
     decoder = cuda.Decoder(reference.weights(native), device=device, fp16=precision == "fp16")
@@ -31,7 +47,8 @@ def decode(native, reference, precision, greedy, memory=None, device=0):
     given, taken = cuda.Buffer(device, memory.nbytes), cuda.Buffer(device, records.nbytes)
     workspace = cuda.Buffer(device, decoder.workspace_bytes(*memory.shape[:2], greedy))
     stream.copy(given.address, memory.ctypes.data, memory.nbytes)
-    decoder.decode(
+    launch = partial(
+        decoder.decode,
         given.address,
         *memory.shape,
         greedy=greedy,
@@ -41,6 +58,9 @@ def decode(native, reference, precision, greedy, memory=None, device=0):
         pooled=means.address,
         stream=stream.handle,
     )
+    if in_a_graph:
+        launch = cuda.Graph(stream, launch).launch
+    launch()
     stream.copy(records.ctypes.data, taken.address, records.nbytes)
     stream.copy(pooled.ctypes.data, means.address, pooled.nbytes)
     stream.synchronize()

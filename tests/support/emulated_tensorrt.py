@@ -67,6 +67,7 @@ class Settings:
 class Engine:
     device_memory_size_v2 = 64
     create_runtime_config = Settings
+    runs = 0
 
     def __init__(self, plan):
         self.graph, self.run, self.contexts = onnx.load_from_string(plan).graph, rounded(plan), []
@@ -88,11 +89,16 @@ class Context:
             pixels = view(self.addresses["pixels"], ctypes.c_uint8, self.shapes["pixels"])
             memory = view(self.addresses["memory"], ctypes.c_float, self.get_tensor_shape("memory"))
             memory[:] = engine.run(pixels)
+            engine.runs += 1
 
         self.run = run
 
     def set_device_memory(self, address, size):
         assert size >= Engine.device_memory_size_v2
+
+    def set_optimization_profile_async(self, profile, stream):
+        self.profile = profile
+        return not self.shapes
 
     def set_input_shape(self, name, shape):
         self.shapes[name] = shape

@@ -20,7 +20,7 @@ def spread_decisions(head, memory, gain=2.0):
             step_head.weight[grades] *= scale[:, None]
 
 
-def small_model(grades="01234", head="ord2seq", backbone="test_resnet", stage=None):
+def small_model(grades="01234", head="ord2seq", backbone="test_resnet", stage=None, size=48):
     import torch
 
     from ordfast.model.spec import DecoderSpec, Preprocessing
@@ -32,11 +32,12 @@ def small_model(grades="01234", head="ord2seq", backbone="test_resnet", stage=No
         backbone,
         head=head,
         stage=stage,
-        preprocessing=Preprocessing(size=48),
+        preprocessing=Preprocessing(size=size),
         decoder=DecoderSpec(2, 32, 4, 48),
         encoder_layers=1,
     )
-    pixels = torch.from_numpy(np.stack([picture(seed, (48, 48)) for seed in range(64)]))
+    sides = model.preprocessing.sides[::-1]
+    pixels = torch.from_numpy(np.stack([picture(seed, sides) for seed in range(64)]))
     with torch.no_grad():
         for _ in range(30):  # Gives the batch norms their statistics.
             model.encoder(pixels)
@@ -55,6 +56,15 @@ def write_small_model(folder, **options):
     import ordfast.train
 
     return ordfast.train.export(small_model(**options), folder)
+
+
+def write_siblings(folder, **options):
+    """Two models with one encoder, and other scales."""
+    import ordfast.train
+
+    first, second = (small_model(grades, **options) for grades in ("01234", "abc"))
+    second.encoder = first.encoder
+    return [ordfast.train.export(first, folder / "a"), ordfast.train.export(second, folder / "b")]
 
 
 def memorise(model, grades, steps):

@@ -20,6 +20,7 @@ from support.tasks import TINY_FLAGS, accuracy, fit
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import ordfast
+from ordfast.nn.encoder import AdaptiveEncoder
 
 
 @pytest.mark.parametrize("cig", [False, True], ids=["plain", "cig"])
@@ -82,6 +83,54 @@ def test_two_processes_train_together(discs):
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("Wrote ") == done.stderr.count("Training on cpu, in 2 processes") == 1
     assert accuracy("model") >= 0.9
+
+
+def test_processes_wait_long_for_each_other_and_ignore_accelerates_own_precision():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    code = """
+import torch
+from ordfast.train.fitting import new_accelerator
+accelerator = new_accelerator()
+group = torch.distributed.group.WORLD._get_backend(torch.device("cpu"))
+print(group.options._timeout.days, accelerator.mixed_precision, accelerator.native_amp)
+accelerator.wait_for_everyone()
+"""
+    environment = os.environ | {
+        "CUDA_VISIBLE_DEVICES": "",
+        "GLOO_SOCKET_IFNAME": "lo",
+        "ACCELERATE_MIXED_PRECISION": "bf16",
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": str(port),
+        "WORLD_SIZE": "2",
+    }
+    processes = [
+        subprocess.Popen(
+            [sys.executable, "-P", "-c", code],
+            env=environment | {"RANK": rank, "LOCAL_RANK": rank},
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        for rank in "01"
+    ]
+    assert [one.communicate(timeout=400)[0] for one in processes] == ["7 no False\n"] * 2
+
+
+def test_calibrating_runs_without_tf32(discs, monkeypatch):
+    settings, real = [], AdaptiveEncoder.forward
+
+    def forward(encoder, pixels):
+        settings.append(torch.backends.cudnn.conv.fp32_precision)
+        return real(encoder, pixels)
+
+    def calibrate(*given, real=stages.Stages.calibrate):
+        with monkeypatch.context() as patch:
+            patch.setattr(AdaptiveEncoder, "forward", forward)
+            real(*given)
+
+    monkeypatch.setattr(stages.Stages, "calibrate", calibrate)
+    fit(discs, epochs=1)
+    assert set(settings) == {"ieee"} and torch.backends.cudnn.conv.fp32_precision == "tf32"
 
 
 def test_the_command_reads_a_table_and_says_what_it_left_out(discs):

@@ -29,6 +29,7 @@ from ordfast.labels.several import positions_on_each
 from ordfast.labels.splits import unit_of
 from ordfast.meter import Meter
 from ordfast.nn import OrdinalModel
+from ordfast.nn.precision import without_tf32
 
 from ..data.augment import augment
 from ..data.batches import Batches, Indices
@@ -179,6 +180,7 @@ class Trainer:
                 average.lerp_(value, weight)
 
     @torch.no_grad()
+    @without_tf32()
     def observe(self, model: Network, *, exact: bool) -> list[Observations]:
         """Each scale's answers for its validation images. If `exact`, they are in fp32."""
         batches = np.array_split(self._val, math.ceil(len(self._val) / self._recipe.batch_size))

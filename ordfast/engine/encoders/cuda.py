@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+import gc
+import threading
 from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
+from ...errors import one_line
 from ...images import Pixels
 from ..gpu import Enqueue, Site
 from ..prediction import Memory
 from .base import Encoder
+
+_TRIES = 3  # A capture fails if any of the host's threads waits for the whole GPU meanwhile.
+_capturing = threading.Lock()
 
 
 class GpuEncoder(Encoder):
@@ -31,6 +39,32 @@ class GpuEncoder(Encoder):
     def prepared(self) -> None:
         """Called once every batch size has run."""
 
+    def graphs(self) -> tuple[dict[int, Enqueue], str | None]:
+        """What runs each batch size, and why those aren't graphs if they aren't."""
+        site, black = self.site, np.zeros(self.site.pixels.size, np.uint8)
+        site.stream.copy(site.pixels.address, black.ctypes.data, black.nbytes)
+        plain = {size: self.enqueuer(size) for size in self.sizes}
+        # A library's first run may wait for the whole GPU, so two loads take turns.
+        with _capturing:
+            for enqueue in plain.values():
+                enqueue()  # A first run may allocate or compile, which a capture forbids.
+            site.stream.synchronize()
+            self.prepared()
+            try:
+                with _without_collection():
+                    return {size: self._capture_patiently(size) for size in self.sizes}, None
+            except RuntimeError as error:
+                if "out of memory" in str(error).lower():
+                    raise
+                site.request.report(f"Going on without CUDA graphs, slowly: {one_line(error)}")
+                return plain, one_line(error)
+
+    def _capture_patiently(self, size: int) -> Enqueue:
+        for _ in range(_TRIES - 1):
+            with suppress(RuntimeError):
+                return self.capture(size)
+        return self.capture(size)
+
     def size_for(self, count: int) -> int:
         """Batches are rounded up to a power of two."""
         return next(size for size in self.sizes if size >= count)
@@ -50,3 +84,15 @@ class GpuEncoder(Encoder):
             site.stream.copy(memory.ctypes.data, site.memory.address, memory.nbytes)
             site.stream.synchronize()
         return memory
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """The garbage collector may free another grader's GPU memory, which a capture forbids."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -18,6 +18,7 @@ from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 from ..prediction import Floats
 
 PEAKS = "peaks/"  # Before a layer's name, where its ranges are stored.
+SHORTCUT = ".shortcut"  # After it, for the range of what is added to its output.
 
 _FEWEST_INPUTS = 16  # Tensor cores gain nothing on the first layer's three colours.
 _LEAST_SCALE = 2.0**-20  # fp16 still holds it.
@@ -65,23 +66,49 @@ def layers_of(graph: GraphProto) -> dict[str, Layer]:
     return found
 
 
+def residuals_of(graph: GraphProto) -> dict[str, tuple[NodeProto, int]]:
+    """For each convolution that is added to a shortcut: that sum, and the shortcut's place in it.
+
+    TensorRT fuses the two in int8 only if the shortcut is int8 too. A shortcut may be a
+    convolution itself, but it has fewer layers behind it.
+    """
+    layers, depths, found = layers_of(graph), {given.name: 0 for given in graph.input}, {}
+    for node in graph.node:
+        known = [depths[name] for name in node.input if name in depths]
+        if known:
+            depths |= dict.fromkeys(node.output, max(known) + (node.output[0] in layers))
+        if node.op_type == "Add" and len(known) == 2:
+            deeper = int(known[1] > known[0])
+            layer = layers.get(node.input[deeper])
+            if layer and layer.node.op_type == "Conv":
+                found[node.input[deeper] + SHORTCUT] = node, 1 - deeper
+    return found
+
+
 def to_int8(model_bytes: bytes, peaks: Mapping[str, Floats]) -> bytes:
-    """The layers in `peaks` become int8. The rest keep their type, be it fp32 or fp16.
+    """The layers and shortcuts in `peaks` become int8. The rest stay in fp32 or fp16.
 
     Raises ValueError if `peaks` isn't for this graph.
     """
     model = onnx.load_from_string(model_bytes)
     graph = model.graph
-    layers = layers_of(graph)
+    layers, residuals = layers_of(graph), residuals_of(graph)
+    shapes = {name: (layer.inputs,) for name, layer in layers.items()}
+    shapes |= dict.fromkeys(residuals, (1,))
     for name, values in peaks.items():
-        if name not in layers or values.shape != (layers[name].inputs,):
+        if values.shape != shapes.get(name):
             raise ValueError(f"the encoder has no layer {name} with {values.size} inputs")
         if not (np.isfinite(values) & (values >= 0)).all():
             raise ValueError(f"the ranges of {name} must be finite, and not negative")
     rewrite = _Rewrite()
+    sums = {node.output[0]: name for name, (node, _) in residuals.items() if name in peaks}
     for node in graph.node:
         if node.output[0] in peaks:
             rewrite.quantise(layers[node.output[0]], peaks[node.output[0]])
+        if name := sums.get(node.output[0], ""):
+            weights = layers[name.removesuffix(SHORTCUT)].weights
+            kind, place = helper.tensor_dtype_to_np_dtype(weights.data_type), residuals[name][1]
+            node.input[place] = rewrite.round(node.input[place], name, peaks[name][0], kind)
         rewrite.nodes.append(node)
     used = {name for node in rewrite.nodes for name in node.input}
     kept = [tensor for tensor in (*graph.initializer, *rewrite.constants) if tensor.name in used]
@@ -105,13 +132,13 @@ class _Rewrite:
             factor = self._constant(f"{name}.smoothing", factors.astype(kind))
             given = self._node("Mul", [given, factor], f"{name}.smoothed")
             weights = (weights / np.expand_dims(factors, layer.output_axis)).astype(kind)
-        node.input[0] = self._round(given, f"{name}.input", (peaks * factors).max(), kind)
+        node.input[0] = self.round(given, f"{name}.input", (peaks * factors).max(), kind)
         by_output = np.moveaxis(np.abs(weights), layer.output_axis, 0)
         largest = by_output.reshape(len(by_output), -1).max(1)
         constant = self._constant(f"{name}.weights", weights)
-        node.input[1] = self._round(constant, constant, largest, kind, axis=layer.output_axis)
+        node.input[1] = self.round(constant, constant, largest, kind, axis=layer.output_axis)
 
-    def _round(self, tensor: str, name: str, largest: Floats, kind: np.dtype, **axis: int) -> str:
+    def round(self, tensor: str, name: str, largest: Floats, kind: np.dtype, **axis: int) -> str:
         step = np.maximum(np.asarray(largest, np.float32) / 127, _LEAST_SCALE)
         scale = self._constant(f"{name}.scale", np.asarray(step, kind))
         zero = self._constant(f"{name}.zero", np.zeros(step.shape, np.int8))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from typing import Any
 
 from ..cache import CacheEntry
 from ..gpu import Enqueue, Site
 from .cuda import GpuEncoder
-from .tensorrt_build import Target, cached_engine, failure, import_tensorrt, is_rtx, start
+from .tensorrt_build import Target, cached_engine, failure, import_tensorrt, is_rtx, profiles, start
 
 
 class TensorRtEncoder(GpuEncoder):
@@ -60,8 +61,10 @@ class TensorRtEncoder(GpuEncoder):
         if context is None:
             raise failure(trt, "create a context")
         context.set_device_memory(self._scratch.address, self._scratch.size)
+        profile = bisect_left(profiles(site.batch_size), batch)
         if not (
-            context.set_input_shape("pixels", (batch, *site.image_shape))
+            context.set_optimization_profile_async(profile, site.stream.handle)
+            and context.set_input_shape("pixels", (batch, *site.image_shape))
             and tuple(context.get_tensor_shape("memory")) == (batch, *site.memory_shape)
             and context.set_tensor_address("pixels", site.pixels.address)
             and context.set_tensor_address("memory", site.memory.address)

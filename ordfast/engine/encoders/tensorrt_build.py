@@ -20,7 +20,7 @@ from .memory_node import onnx_to_memory
 Loaded = TypeVar("Loaded")
 
 _OLDEST = (10, 3)
-_RECIPE = 3  # Raise it when a change here or in a rewrite of the graph makes cached engines stale.
+_RECIPE = 4  # Raise it when a change here or in a rewrite of the graph makes cached engines stale.
 
 
 class Target(NamedTuple):
@@ -138,11 +138,16 @@ def in_precision(graph: bytes, folder: ModelFolder, precision: str, careful: boo
     if precision == "fp16":
         return graph
     stored = folder.tensors(INT8_TENSORRT).items()
-    peaks = {name.removeprefix(PEAKS): values for name, values in stored if name != "memory"}
+    peaks = {name.removeprefix(PEAKS): values for name, values in stored if name.startswith(PEAKS)}
     try:
         return to_int8(graph, peaks)
     except ValueError as error:
         raise folder.error(INT8_TENSORRT, f"doesn't fit {ENCODER}: {one_line(error)}") from error
+
+
+def profiles(batch_size: int) -> list[int]:
+    """The batches that an engine is tuned for. A lone image wants other kernels than a full one."""
+    return sorted({1, batch_size})
 
 
 def build_engine(
@@ -160,9 +165,10 @@ def build_engine(
     config.clear_flag(trt.BuilderFlag.TF32)
     pixels = network.get_input(0)
     image = tuple(pixels.shape)[1:]
-    profile = builder.create_optimization_profile()
-    profile.set_shape(pixels.name, (1, *image), (batch_size, *image), (batch_size, *image))
-    config.add_optimization_profile(profile)
+    for most in profiles(batch_size):
+        profile = builder.create_optimization_profile()
+        profile.set_shape(pixels.name, (1, *image), (most, *image), (most, *image))
+        config.add_optimization_profile(profile)
     timings = CacheEntry("timings", trt.__version__, platform.machine(), gpu)
     if is_rtx(trt):  # It times no kernels when it builds.
         config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)  # Or no graph could capture it.

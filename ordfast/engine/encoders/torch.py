@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
 from ...errors import BackendError
 from ...images import Pixels
 from ...nn.model import from_folder
+from ...nn.precision import without_tf32
 from ..gpu import Enqueue, Site
 from ..prediction import Memory
 from ..request import Request
@@ -46,7 +45,8 @@ class TorchGpuEncoder(GpuEncoder):
         device = torch.device("cuda", site.device)
         dtype = torch.float16 if site.precision == "fp16" else torch.float32
         self._encoder = _channels_last(from_folder(site.request.folder).encoder).to(device, dtype)
-        torch.cuda.synchronize(device)  # The weights went up on another stream than ours.
+        # The weights went up on that stream. A wait for the whole GPU would spoil any capture.
+        torch.cuda.current_stream(device).synchronize()
         self._stream = torch.cuda.ExternalStream(site.stream.handle, device)
         self._pool = torch.cuda.graph_pool_handle()  # The graphs take turns, so they share memory.
         self._pixels = _view(site.pixels, (site.batch_size, *site.image_shape), "|u1", device)
@@ -57,16 +57,23 @@ class TorchGpuEncoder(GpuEncoder):
         encoder, stream = self._encoder, self._stream
         pixels, memory = self._pixels[:batch], self._memory[:batch]
 
-        def enqueue() -> None:
-            with torch.no_grad(), torch.cuda.stream(stream), _without_tf32():
+        def enqueue() -> None:  # With graphs, the host's TF32 setting is changed only at load.
+            with torch.no_grad(), torch.cuda.stream(stream), without_tf32():
                 memory.copy_(encoder(pixels))
 
         return enqueue
 
     def capture(self, batch: int) -> Enqueue:
         graph, enqueue = torch.cuda.CUDAGraph(), self.enqueuer(batch)
-        with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
-            enqueue()
+        # `torch.cuda.graph` would wait for the whole GPU, and stay on our stream after a failure.
+        with torch.cuda.stream(self._stream):
+            pool, self._pool = self._pool, torch.cuda.graph_pool_handle()  # A failure spoils one.
+            graph.capture_begin(pool, capture_error_mode="thread_local")
+            try:
+                enqueue()
+            finally:
+                graph.capture_end()
+            self._pool = pool
 
         def replay() -> None:
             with torch.cuda.stream(self._stream):
@@ -84,15 +91,3 @@ def _view(buffer: Any, shape: tuple[int, ...], kind: str, device: torch.device) 
     return torch.as_tensor(
         SimpleNamespace(__cuda_array_interface__=interface, owner=buffer), device=device
     )
-
-
-@contextmanager
-def _without_tf32() -> Iterator[None]:
-    """cuDNN rounds fp32 convolutions to 10 bits by default. A graph keeps this choice, so the
-    setting differs from the host's only while a model loads, if capture works."""
-    convolutions: Any = torch.backends.cudnn.conv  # type: ignore[attr-defined]
-    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
-    try:
-        yield
-    finally:
-        convolutions.fp32_precision = before

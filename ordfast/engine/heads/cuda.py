@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...model.folder import ModelFolder
 from ..gpu import Site
 from ..prediction import Floats, Memory, Prediction
 from .base import Head
@@ -11,10 +12,13 @@ from .records import folder_weights, read_records, record_size
 
 
 class CudaHead(Head):
-    """It has a stream of its own, so that the encoder can start on the next batch."""
+    """It follows the encoder on the site's stream.
 
-    def __init__(self, site: Site) -> None:
-        self._site, folder = site, site.request.folder
+    The launch needs every multiprocessor at once, so a stream of its own would overlap nothing.
+    """
+
+    def __init__(self, site: Site, folder: ModelFolder) -> None:
+        self._site, self.tree = site, folder.tree
         self._decoder = site.runtime.Decoder(
             folder_weights(folder, site.native), device=site.device, fp16=site.precision != "fp32"
         )
@@ -24,24 +28,24 @@ class CudaHead(Head):
         self.record_size = record_size(folder.tree)
         self._records = site.buffer(4 * batch * self.record_size)
         self._pooled = site.buffer(4 * batch * width)
-        self.stream = site.runtime.Stream(site.device)
 
-    def enqueue(self, memory: int, greedy: bool, records: Floats, pooled: Floats | None) -> None:
-        """Decode from a device address into the host's arrays, on `stream`, in the site's turn."""
+    def enqueue(self, greedy: bool, records: Floats, pooled: Floats | None) -> None:
+        """Decode the site's memory into the host's arrays, in the site's turn."""
+        site = self._site
         self._decoder.decode(
-            memory,
+            site.memory.address,
             len(records),
-            *self._site.memory_shape,
+            *site.memory_shape,
             greedy=greedy,
             workspace=self._workspace.address,
             workspace_size=self._workspace.size,
             records=self._records.address,
             pooled=0 if pooled is None else self._pooled.address,
-            stream=self.stream.handle,
+            stream=site.stream.handle,
         )
-        self.stream.copy(records.ctypes.data, self._records.address, records.nbytes)
+        site.stream.copy(records.ctypes.data, self._records.address, records.nbytes)
         if pooled is not None:
-            self.stream.copy(pooled.ctypes.data, self._pooled.address, pooled.nbytes)
+            site.stream.copy(pooled.ctypes.data, self._pooled.address, pooled.nbytes)
 
     def decode(self, memory: Memory, greedy: bool, threads: int = 1) -> Prediction:
         site, memory = self._site, np.ascontiguousarray(memory, np.float32)
@@ -49,8 +53,7 @@ class CudaHead(Head):
             raise ValueError(f"a memory of shape {memory.shape} doesn't fit the GPU's buffer")
         records = np.empty((len(memory), self.record_size), np.float32)
         with site.turn():
-            self.stream.wait_for(site.stream.handle)  # Its last batch may still use that buffer.
-            self.stream.copy(site.memory.address, memory.ctypes.data, memory.nbytes)
-            self.enqueue(site.memory.address, greedy, records, None)
-            self.stream.synchronize()
-        return read_records(records, site.request.folder.tree, greedy)
+            site.stream.copy(site.memory.address, memory.ctypes.data, memory.nbytes)
+            self.enqueue(greedy, records, None)
+            site.stream.synchronize()
+        return read_records(records, self.tree, greedy)

@@ -92,10 +92,14 @@ def setting(pytestconfig):
 def race(request, setting):
     """It also works without pytest-benchmark, which a machine with no network may lack."""
     if getattr(request.config.option, "benchmark_disable", False) or not setting.turns:
-        return Race(None, 0, [])
+        yield Race(None, 0, [])
+        return
     has_plugin = request.config.pluginmanager.has_plugin("benchmark")
     benchmark = request.getfixturevalue("benchmark") if has_plugin else None
-    return Race(benchmark, setting.turns, request.config.stash[TABLES])
+    yield Race(
+        benchmark, setting.turns, request.node.user_properties
+    )  # The test's report has those.
+    request.config.stash[TABLES] += request.node.user_properties
 
 
 @pytest.fixture

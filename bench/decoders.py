@@ -1,4 +1,4 @@
-"""The paper's greedy decode in PyTorch: as its authors run it, and with all that can be cached."""
+"""The paper's decode in PyTorch: as its authors run it, with caches, and all nodes in one pass."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear, scaled_dot_product_attention
+from torch.nn.functional import linear, logsigmoid, scaled_dot_product_attention
 
 from ordfast.nn import MaskedDecisionDecoder
 
@@ -65,6 +65,68 @@ class CachedDecoder(StockDecoder):
         return run
 
 
+class AllNodesDecoder(nn.Module):
+    """The work that ordfast does: one pass, with a row for each node that decides.
+
+    All that doesn't depend on the image is worked out here, the first self-attention too. One
+    product gives every layer's keys and values.
+    """
+
+    @torch.no_grad()
+    def __init__(self, head: MaskedDecisionDecoder) -> None:
+        super().__init__()
+        self.decoder, self.temperature = head.decoder, head.temperature
+        left, right = head.left[head.splits], head.right[head.splits]
+        inside, first = left | right, head.decoder.layers[0]
+        not_ancestor = (inside[:, None] & ~inside[None]).any(-1)
+        nodes = head.node_embedding(head.splits)[None]
+        attended = first.self_attn(nodes, nodes, nodes, attn_mask=not_ancestor)[0]
+        start = first.norm1(nodes + attended)
+        cross = [layer.multihead_attn for layer in head.decoder.layers]
+        steps = [head.step_heads[head.tree.nodes[node].depth] for node in head.tree.splits]
+        width, count = first.self_attn.embed_dim, len(steps)
+        # The fused attention pads a mask whose rows aren't whole multiples of 16, at each call.
+        mask = torch.zeros(count, count + -count % 16)
+        mask[:, :count].masked_fill_(not_ancestor, -torch.inf)
+        for name, value in {
+            "start": start,
+            "first_query": _project(first.multihead_attn, start, 0, 1)[0].flatten(0, 1),
+            "mask": mask,
+            "memory_weight": torch.cat([one.in_proj_weight[width:] for one in cross]),
+            "memory_bias": torch.cat([one.in_proj_bias[width:] for one in cross]),
+            "step_weight": torch.stack([step.weight.T for step in steps]),
+            "step_bias": torch.stack([step.bias[None] for step in steps]),
+            "sides": torch.stack([left, right], 1),
+        }.items():
+            self.register_buffer(name, value)
+
+    def forward(self, memory: Tensor) -> tuple[Tensor, Tensor]:
+        layers, count = self.decoder.layers, len(self.step_weight)
+        projected = linear(memory, self.memory_weight, self.memory_bias)
+        projected = projected.unflatten(2, (len(layers), 2, len(self.first_query), -1))
+        hidden, query = self.start, self.first_query.expand(len(memory), -1, -1, -1)
+        for layer, keys_values in zip(layers, projected.permute(2, 3, 0, 4, 1, 5), strict=True):
+            if layer is not layers[0]:
+                rows = _project(layer.self_attn, hidden, 0, 3)
+                attended = _attend(layer.self_attn, rows[0], rows[1:], self.mask[:, :count])
+                hidden = layer.norm1(hidden + attended)
+                query = _project(layer.multihead_attn, hidden, 0, 1)[0]
+            hidden = layer.norm2(hidden + _attend(layer.multihead_attn, query, keys_values))
+            hidden = layer.norm3(hidden + layer.linear2(layer.linear1(hidden).relu()))
+        hidden = self.decoder.norm(hidden).transpose(0, 1)
+        sigmoids = torch.baddbmm(self.step_bias, hidden, self.step_weight).float().sigmoid()
+        sides = self.sides.float()  # (nodes, 2, n)
+        left, right = (sigmoids @ (sides / sides.sum(2, keepdim=True)).mT).unbind(2)
+        ruled_out = torch.where((left >= right)[..., None], sides[:, 1:], sides[:, :1]).sum(0)
+        grade = ruled_out.argmin(1)
+        on_the_path = sides.sum(1)[:, grade]
+        taken = logsigmoid((left / right).log().abs() / self.temperature)
+        return grade, (taken * on_the_path).sum(0).exp()
+
+
+RIVALS = {"PyTorch, cached": CachedDecoder, "PyTorch, all nodes": AllNodesDecoder}
+
+
 def _project(attention: nn.MultiheadAttention, rows: Tensor, first: int, end: int) -> Tensor:
     """Some of query, key and value, as (part, batch, heads, rows, head width)."""
     part = slice(first * attention.embed_dim, end * attention.embed_dim)
@@ -72,6 +134,8 @@ def _project(attention: nn.MultiheadAttention, rows: Tensor, first: int, end: in
     return flat.unflatten(2, (end - first, attention.num_heads, -1)).permute(2, 0, 3, 1, 4)
 
 
-def _attend(attention: nn.MultiheadAttention, query: Tensor, keys_values: Tensor) -> Tensor:
-    attended = scaled_dot_product_attention(query, keys_values[0], keys_values[1])
+def _attend(
+    attention: nn.MultiheadAttention, query: Tensor, keys_values: Tensor, mask: Tensor | None = None
+) -> Tensor:
+    attended = scaled_dot_product_attention(query, keys_values[0], keys_values[1], mask)
     return attention.out_proj(attended.transpose(1, 2).flatten(2))

@@ -76,7 +76,7 @@ class Worker:
             env=installed.environment(),
         )
         self._name = installed.name
-        self.backend, self.precision = self._ask(loading)
+        self.backend, self.precision, self.description = self._ask(loading)
 
     def predict(self, images: Any, **options: Any) -> int:
         """How many rows there were."""

@@ -21,7 +21,7 @@ from ordfast.engine.processor import float_type
 from ordfast.model.folder import ModelFolder
 
 from .checks import Answers
-from .decoders import CachedDecoder, StockDecoder
+from .decoders import RIVALS, CachedDecoder, StockDecoder
 from .installed import digest
 from .setting import Setting
 
@@ -45,10 +45,13 @@ def runtimes(model: Path, precision: str, setting: Setting, *, lone: bool = Fals
     if precision != "int8" and (setting.on_gpu or setting.full):
         compiled = setting.full and not setting.smoke  # Which takes minutes.
 
-        def tuned(batch: int) -> Rival:
-            return at_its_best(whole(model, CachedDecoder), setting, precision, compiled=compiled)
+        # One pass is more arithmetic than the walk, but a third of the launches.
+        kind = "PyTorch, all nodes" if setting.on_gpu else "PyTorch, cached"
 
-        name = f"PyTorch, cached, {'compiled, ' if compiled else ''}{precision}"
+        def tuned(batch: int) -> Rival:
+            return at_its_best(whole(model, RIVALS[kind]), setting, precision, compiled=compiled)
+
+        name = f"{kind}, {'compiled, ' if compiled else ''}{precision}"
         found.append(Runtime(name, precision, tuned, batches))
     if setting.on_gpu:
         if precision == "fp16" and importlib.util.find_spec("tensorrt"):
@@ -64,7 +67,7 @@ def runtimes(model: Path, precision: str, setting: Setting, *, lone: bool = Fals
     return [runtime for runtime in found if setting.wants(runtime.name)]
 
 
-def whole(model: Path, decoder: type[StockDecoder]) -> nn.Module:
+def whole(model: Path, decoder: type[nn.Module]) -> nn.Module:
     loaded = ordfast.nn.load(model)
     if loaded.head_name != "ord2seq":
         raise ValueError(
@@ -90,26 +93,28 @@ def at_its_best(module: Any, setting: Setting, precision: str, *, compiled: bool
     module = module.to(setting.device, DTYPES[precision], memory_format=torch.channels_last)
     if compiled:
         module = torch.compile(module, dynamic=False, options={"freezing": True})
-    return eager(_graphed(module) if setting.on_gpu else module, setting.device)
+    return eager(Graphed(module) if setting.on_gpu else module, setting.device)
 
 
-def _graphed(module: Callable[[Tensor], Any]) -> Callable[[Tensor], Any]:
-    graphs = {}
+class Graphed:
+    """A module in a CUDA graph for each shape. `graphs` holds each, with its input and output."""
 
-    def run(given: Tensor) -> Any:
-        if given.shape not in graphs:
+    def __init__(self, module: Callable[[Tensor], Any]) -> None:
+        self._module = module
+        self.graphs: dict[torch.Size, tuple[Any, Tensor, Any]] = {}
+
+    def __call__(self, given: Tensor) -> Any:
+        if given.shape not in self.graphs:
             graph, held, side = torch.cuda.CUDAGraph(), given.clone(), torch.cuda.Stream()
             side.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(side):
-                module(held)
+                self._module(held)
             with torch.cuda.graph(graph, stream=side):
-                graphs[given.shape] = graph, held, module(held)
-        graph, held, answers = graphs[given.shape]
+                self.graphs[given.shape] = graph, held, self._module(held)
+        graph, held, answers = self.graphs[given.shape]
         held.copy_(given)
         graph.replay()
         return answers
-
-    return run
 
 
 def exported(model: Path, setting: Setting) -> Path:

@@ -82,13 +82,8 @@ class Setting:
         """By default the rival writes it, since it may not open a newer format."""
         if name == "own" and self.own_model:
             return self.own_model
-        name, writer = "tiny" if self.smoke else name, writer or self.rival or OURS
-        folder = self.work / digest(writer.python) / f"{name}-{grades}"
-        if not folder.exists():
-            preset, settings = MODELS[name]
-            call = f"write_preset({str(folder)!r}, {preset!r}, {grades}, **{settings!r})"
-            writer.run(f"from support.models import write_preset; {call}")
-        return folder
+        writer = writer or self.rival or OURS
+        return written_model(self.work, "tiny" if self.smoke else name, grades, writer)
 
     def stored(self, installed: Installed, model: Path, precision: str) -> Path:
         """For int8, one that has none is quantised by that ordfast, to no limit on its changes."""
@@ -117,7 +112,13 @@ class Setting:
     ) -> Worker:
         loading = {"device": self.device, "threads": self.threads} | loading
         stored = self.stored(installed, model, precision)
-        return Worker(installed, model=str(stored), precision=precision, **loading)
+        worker = Worker(installed, model=str(stored), precision=precision, **loading)
+        self.check_graphs(worker)
+        return worker
+
+    def check_graphs(self, grader: Any) -> None:
+        """Without them, a GPU's times would be those of Python's launches."""
+        assert not self.on_gpu or " in CUDA graphs" in grader.description, grader.description
 
     def pixels(self, model: Path, count: int) -> Pixels:
         settings = ModelFolder(model).spec.preprocessing
@@ -140,6 +141,15 @@ class Setting:
         """Enough photographs to keep the device busy, in whole batches of 32."""
         most = 128 if self.full or self.on_gpu else max(32, 16 * self.threads)
         return self.photos[: min(most, len(self.photos)) // 32 * 32]
+
+
+def written_model(work: Path, name: str, grades: int, writer: Installed) -> Path:
+    folder = work / digest(writer.python) / f"{name}-{grades}"
+    if not folder.exists():
+        preset, settings = MODELS[name]
+        call = f"write_preset({str(folder)!r}, {preset!r}, {grades}, **{settings!r})"
+        writer.run(f"from support.models import write_preset; {call}")
+    return folder
 
 
 def photograph(seed: int, size: tuple[int, int]) -> Image.Image:

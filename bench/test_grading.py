@@ -23,6 +23,8 @@ from .installed import chosen, digest
 from .setting import OURS
 from .timing import Entry
 
+_ROUNDS_ON_A_GPU = 8  # Or its job would be four batches, and mostly start and end.
+
 
 @pytest.fixture
 def remembered(pytestconfig, setting):
@@ -48,6 +50,8 @@ def compare(setting, race, start, remembered, name, precision, *, lone):
     pixels, feeder = setting.pixels(model, len(setting.job)), Feeder(model, setting.threads)
     want = remembered(model, pixels.tobytes(), partial(stock_answers, setting, model, pixels))
     runtimes = rivals.runtimes(model, setting.rivals_precision(precision), setting, lone=lone)
+    if setting.on_gpu and not (lone or setting.smoke):
+        photos = photos * _ROUNDS_ON_A_GPU
     if setting.only_prepares:
         for runtime in runtimes:
             runtime.make(1)

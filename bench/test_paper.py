@@ -9,11 +9,10 @@ import ordfast
 
 from . import rivals
 from .checks import Checks
-from .decoders import CachedDecoder
+from .decoders import RIVALS
 from .timing import Entry
 
 PUBLISHED = 318 / 203  # Milliseconds on an RTX 2080 Ti, for a batch whose size isn't given.
-GRAPHED = "PyTorch, cached, in a CUDA graph"
 
 
 @pytest.mark.parametrize("batch", [1, 32])
@@ -25,20 +24,23 @@ def test_paper(setting, race, request, batch):
         stock, pixels = rivals.stock(model, setting), setting.pixels(model, 32)
         grader = ordfast.load(model, device=setting.device, threads=setting.threads)
         request.addfinalizer(grader.close)
-        ours = partial(grader.predict, preprocessed=True, greedy=True)
-        rows = ours(pixels[:16])
+        setting.check_graphs(grader)
         checks.append(Checks(stock(torch.from_numpy(pixels[:16]))))
-        got = [row.grade_index for row in rows], [row.confidence for row in rows]
-        notes = checks[-1].notes("ordfast", got, grader.precision)
         entries[f"stock PyTorch{suffix}"] = Entry(partial(stock, torch.from_numpy(pixels[:batch])))
-        if setting.on_gpu:
-            module, given = rivals.whole(model, CachedDecoder), torch.from_numpy(pixels)
-            cached = rivals.at_its_best(module, setting, setting.best_float, compiled=False)
-            its_notes = checks[-1].notes(GRAPHED, cached(given[:16]), setting.best_float)
-            entries[f"{GRAPHED}{suffix}"] = Entry(partial(cached, given[:batch]), its_notes)
-        entries[f"ordfast{suffix}"] = Entry(partial(ours, pixels[:batch]), notes)
+        for kind, decoder in RIVALS.items() if setting.on_gpu else ():
+            name, given = f"{kind}, in a CUDA graph", torch.from_numpy(pixels)
+            module = rivals.whole(model, decoder)
+            graphed = rivals.at_its_best(module, setting, setting.best_float, compiled=False)
+            notes = checks[-1].notes(name, graphed(given[:16]), setting.best_float)
+            entries[f"{name}{suffix}"] = Entry(partial(graphed, given[:batch]), notes)
+        for name, greedy in {"ordfast": False, "ordfast, greedy": True}.items():
+            ours = partial(grader.predict, preprocessed=True, greedy=greedy)
+            rows = ours(pixels[:16])
+            got = [row.grade_index for row in rows], [row.confidence for row in rows]
+            notes = checks[-1].notes(name, got, grader.precision)
+            entries[f"{name}{suffix}"] = Entry(partial(ours, pixels[:batch]), notes)
     title = (
-        f"The paper's Table 3: paper-vgg, greedy, batch {batch}, {grader.precision} "
+        f"The paper's Table 3: paper-vgg, batch {batch}, {grader.precision} "
         f"(published: {PUBLISHED:.2f} over one pass)"
     )
     rows = race(title, entries, batch)

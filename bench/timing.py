@@ -54,9 +54,21 @@ class Race:
             for _ in range(rounds):
                 give_the_others_a_turn()
                 run()
+        notes = {name: entry.notes for name, entry in entries.items()}
+        return self.record(title, samples, notes, images, ours)
+
+    def record(
+        self,
+        title: str,
+        samples: Mapping[str, list[float]],
+        notes: Mapping[str, Row],
+        images: int,
+        ours: str = "ordfast",
+    ) -> dict[str, Row]:
+        """A table of each contestant's seconds."""
         rows = {
-            name: {"name": name, **_figures(samples[name], samples[ours], images), **entry.notes}
-            for name, entry in entries.items()
+            name: {"name": name, **_figures(seconds, samples[ours], images), **notes[name]}
+            for name, seconds in samples.items()
         }
         self.tables.append((title, list(rows.values())))
         if self.benchmark:

@@ -15,7 +15,7 @@ def main() -> None:
         sys.stdout.flush()
 
     with ordfast.load(**pickle.load(sys.stdin.buffer)) as grader:
-        reply((grader.backend, grader.precision))
+        reply((grader.backend, grader.precision, grader.description))
         while sys.stdin.buffer.peek():
             task, images, options = pickle.load(sys.stdin.buffer)
             if task == "preprocess":

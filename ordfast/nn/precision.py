@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
 
+_turn = threading.RLock()  # The settings are the whole process's.
+
 
 @contextmanager
 def without_tf32() -> Iterator[None]:
     """cuDNN rounds fp32 convolutions to 10 bits by default, and a host may ask that of products."""
     backends: Any = torch.backends
-    with ExitStack() as stack:
+    with _turn, ExitStack() as stack:
         for kind in (backends.cudnn.conv, backends.cuda.matmul):
             stack.callback(setattr, kind, "fp32_precision", kind.fp32_precision)
             kind.fp32_precision = "ieee"

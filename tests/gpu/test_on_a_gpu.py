@@ -70,13 +70,14 @@ def test_oblong_models_share_an_encoder(tmp_path, backend):
 @each_backend
 def test_loads_at_the_same_time_keep_their_graphs_and_the_callers_stream(model, backend):
     def load(_):
-        before = torch.cuda.current_stream()
+        before = torch.cuda.current_stream().cuda_stream
         with ordfast.load(model, device="cuda:0", backend=backend) as grader:
-            assert torch.cuda.current_stream() == before
+            assert torch.cuda.current_stream().cuda_stream == before
             return grader.description
 
     with ThreadPoolExecutor(3) as pool:
         assert all(" in CUDA graphs" in description for description in pool.map(load, range(6)))
+    assert torch.backends.cudnn.conv.fp32_precision == "tf32"
 
 
 @each_backend

@@ -1,4 +1,4 @@
-"""A pytest plugin for `gpu_check.py --emulate`: PyTorch's CPU stands in for its GPU.
+"""For `gpu_check.py --emulate`: once this is imported, PyTorch's CPU stands in for its GPU.
 
 Each call is checked against the real function's signature, and a graph replays the operations that
 it recorded, on the same tensors. So it finds misspelt names and stale buffers, but not races.
@@ -9,6 +9,7 @@ import inspect
 import math
 import os
 import sys
+import time
 from contextlib import nullcontext
 from types import SimpleNamespace
 
@@ -18,6 +19,22 @@ from torch.utils._pytree import tree_leaves
 
 os.environ["EMULATOR_AT_ONCE"] = "1"
 sys.modules.update(tensorrt=None, tensorrt_rtx=None)  # Their engines need a real GPU.
+REAL_GRAPH = torch.cuda.CUDAGraph
+
+
+class Event:
+    def __init__(self, enable_timing=False):
+        self.is_timed = enable_timing
+
+    def record(self):
+        self.time = time.perf_counter()
+
+    def synchronize(self):
+        pass
+
+    def elapsed_time(self, end):
+        assert self.is_timed and end.is_timed
+        return 1000 * (end.time - self.time)
 
 
 class Graph(TorchDispatchMode):
@@ -32,6 +49,13 @@ class Graph(TorchDispatchMode):
         self.calls.append((function, arguments, options or {}, result))
         return result
 
+    def capture_begin(self, *given, **options):
+        inspect.signature(REAL_GRAPH.capture_begin).bind(self, *given, **options)
+        self.__enter__()
+
+    def capture_end(self):
+        self.__exit__(None, None, None)
+
     @torch.inference_mode()
     def replay(self):
         for function, arguments, options, result in self.calls:
@@ -42,7 +66,7 @@ class Graph(TorchDispatchMode):
 
 
 def stream(*given, **options):
-    return SimpleNamespace(cuda_stream=0, wait_stream=lambda other: None)
+    return SimpleNamespace(cuda_stream=0, wait_stream=lambda other: None, synchronize=lambda: None)
 
 
 def checked(real, stand_in):
@@ -81,6 +105,7 @@ def as_tensor(data, *given, real=torch.as_tensor, **options):
 
 for name, stand_in in {
     "CUDAGraph": Graph,
+    "Event": Event,
     "graph": lambda graph, *given, **options: graph,
     "graph_pool_handle": lambda: None,
     "Stream": stream,

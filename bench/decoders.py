@@ -88,6 +88,7 @@ class AllNodesDecoder(nn.Module):
         # The fused attention pads a mask whose rows aren't whole multiples of 16, at each call.
         mask = torch.zeros(count, count + -count % 16)
         mask[:, :count].masked_fill_(not_ancestor, -torch.inf)
+        sides = torch.stack([left, right], 1).float()  # (nodes, 2, n)
         for name, value in {
             "start": start,
             "first_query": _project(first.multihead_attn, start, 0, 1)[0].flatten(0, 1),
@@ -96,7 +97,9 @@ class AllNodesDecoder(nn.Module):
             "memory_bias": torch.cat([one.in_proj_bias[width:] for one in cross]),
             "step_weight": torch.stack([step.weight.T for step in steps]),
             "step_bias": torch.stack([step.bias[None] for step in steps]),
-            "sides": torch.stack([left, right], 1),
+            "sides": sides[:, :, None],
+            "side_means": (sides / sides.sum(2, keepdim=True)).mT,
+            "inside": inside.float(),
         }.items():
             self.register_buffer(name, value)
 
@@ -104,7 +107,7 @@ class AllNodesDecoder(nn.Module):
         layers, count = self.decoder.layers, len(self.step_weight)
         projected = linear(memory, self.memory_weight, self.memory_bias)
         projected = projected.unflatten(2, (len(layers), 2, len(self.first_query), -1))
-        hidden, query = self.start, self.first_query.expand(len(memory), -1, -1, -1)
+        hidden, query = self.start, self.first_query.expand(len(memory), -1, -1, -1).contiguous()
         for layer, keys_values in zip(layers, projected.permute(2, 3, 0, 4, 1, 5), strict=True):
             if layer is not layers[0]:
                 rows = _project(layer.self_attn, hidden, 0, 3)
@@ -112,16 +115,18 @@ class AllNodesDecoder(nn.Module):
                 hidden = layer.norm1(hidden + attended)
                 query = _project(layer.multihead_attn, hidden, 0, 1)[0]
             hidden = layer.norm2(hidden + _attend(layer.multihead_attn, query, keys_values))
-            hidden = layer.norm3(hidden + layer.linear2(layer.linear1(hidden).relu()))
+            first = layer.linear1  # Its ReLU is fused into the product.
+            wide = torch._addmm_activation(first.bias, hidden.flatten(0, 1), first.weight.T)
+            hidden = layer.norm3(hidden + layer.linear2(wide).view_as(hidden))
         hidden = self.decoder.norm(hidden).transpose(0, 1)
-        sigmoids = torch.baddbmm(self.step_bias, hidden, self.step_weight).float().sigmoid()
-        sides = self.sides.float()  # (nodes, 2, n)
-        left, right = (sigmoids @ (sides / sides.sum(2, keepdim=True)).mT).unbind(2)
-        ruled_out = torch.where((left >= right)[..., None], sides[:, 1:], sides[:, :1]).sum(0)
+        sigmoids = torch.baddbmm(self.step_bias, hidden, self.step_weight).sigmoid()
+        margins = (
+            (sigmoids @ self.side_means).log().diff(dim=2)
+        )  # (nodes, batch, 1), for the right.
+        ruled_out = torch.where(margins > 0, self.sides[:, 0], self.sides[:, 1]).sum(0)
         grade = ruled_out.argmin(1)
-        on_the_path = sides.sum(1)[:, grade]
-        taken = logsigmoid((left / right).log().abs() / self.temperature)
-        return grade, (taken * on_the_path).sum(0).exp()
+        taken = logsigmoid(margins[..., 0].abs().float() / self.temperature)
+        return grade, (taken * self.inside[:, grade]).sum(0).exp()
 
 
 RIVALS = {"PyTorch, cached": CachedDecoder, "PyTorch, all nodes": AllNodesDecoder}

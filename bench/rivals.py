@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import importlib.util
 import threading
 import warnings
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -67,8 +68,14 @@ def runtimes(model: Path, precision: str, setting: Setting, *, lone: bool = Fals
     return [runtime for runtime in found if setting.wants(runtime.name)]
 
 
+@lru_cache(2)
+def _loaded(model: Path) -> ordfast.nn.OrdinalModel:
+    """Building a VGG takes seconds, and copying one doesn't."""
+    return ordfast.nn.load(model)
+
+
 def whole(model: Path, decoder: type[nn.Module]) -> nn.Module:
-    loaded = ordfast.nn.load(model)
+    loaded = copy.deepcopy(_loaded(model))
     if loaded.head_name != "ord2seq":
         raise ValueError(
             f"the benchmarks need an ord2seq model, and {model} has {loaded.head_name}"
@@ -209,16 +216,18 @@ def tensorrt(model: Path, setting: Setting, batch: int) -> Rival:
     runtime, stream = trt.Runtime(tensorrt_build.logger(trt)), torch.cuda.Stream(setting.device)
     engine = runtime.deserialize_cuda_engine(plan)
     context = engine.create_execution_context()
+    full_batch = engine.num_optimization_profiles - 1
+    assert context.set_optimization_profile_async(full_batch, stream.cuda_stream)
 
     def run(pixels: Tensor, owners: object = (runtime, engine)) -> Answers:
         with torch.cuda.stream(stream):
             tensors = {"pixels": pixels.to(setting.device)}
             for name, dtype in (("grade", torch.long), ("confidence", torch.float32)):
                 tensors[name] = torch.empty(len(pixels), dtype=dtype, device=setting.device)
-            context.set_input_shape("pixels", tuple(pixels.shape))
+            assert context.set_input_shape("pixels", tuple(pixels.shape))
             for name, tensor in tensors.items():
                 context.set_tensor_address(name, tensor.data_ptr())
-            context.execute_async_v3(stream.cuda_stream)
+            assert context.execute_async_v3(stream.cuda_stream)
             return tensors["grade"].cpu().numpy(), tensors["confidence"].cpu().numpy()
 
     return run

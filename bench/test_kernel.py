@@ -30,17 +30,21 @@ def test_kernel(setting, race, batch):
         pytest.skip("it times a GPU")
     case = Case(setting, grades=8)
     checks = Checks(rivals.eager(case.module(decoders.StockDecoder), setting.device)(case.memory))
-    enqueuers, notes = {}, {}
-    for name, kind in decoders.RIVALS.items():
-        half, name = case.memory.half(), f"{name}, in a CUDA graph"
-        graphed = rivals.Graphed(case.module(kind).half())
-        got = joined(map(rivals.eager(graphed, setting.device), half.split(batch)))
-        notes[name] = checks.notes(name, got, "fp16")
-        enqueuers[name] = graphed.graphs[half[:batch].shape][0].replay
+    enqueuers, notes, kept = {}, {}, []
     for name, greedy in {"ordfast": False, "ordfast, greedy": True}.items():
         got = joined(map(partial(case.answers, greedy=greedy), case.memory.split(batch)))
         notes[name] = checks.notes(name, got, "fp16")
         enqueuers[name] = case.launch(case.memory[:batch], greedy)[0]
+    for name, kind in decoders.RIVALS.items():
+        half, name = case.memory.half(), f"{name}, in a CUDA graph"
+        kept.append(graphed := rivals.Graphed(case.module(kind).half()))  # A graph holds no tensor.
+        try:
+            got = joined(map(rivals.eager(graphed, setting.device), half.split(batch)))
+        except RuntimeError as error:  # The others' times are still worth having.
+            checks.failures[name] = f"{name}: {error}"
+            continue
+        notes[name] = checks.notes(name, got, "fp16")
+        enqueuers[name] = graphed.graphs[half[:batch].shape][0].replay
     samples = {name: [] for name in enqueuers}
     for _ in range(1 if setting.smoke else 5 * max(1, setting.turns)):
         for name, enqueue in enqueuers.items():

@@ -15,7 +15,7 @@ from .timing import Entry
 PUBLISHED = 318 / 203  # Milliseconds on an RTX 2080 Ti, for a batch whose size isn't given.
 
 
-@pytest.mark.parametrize("batch", [1, 32])
+@pytest.mark.parametrize("batch", [32, 1])
 def test_paper(setting, race, request, batch):
     # With two grades there is one step, so the same code makes one decoder pass.
     entries, checks = {}, []

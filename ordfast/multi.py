@@ -39,6 +39,7 @@ class MultiGrader(BaseGrader[JointRow]):
             # A model of two networks runs as a whole.
             shared = encoder_id(folder, grader.precision) if len(folder.members) == 1 else place
             key = f"{shared} {grader.device} {grader.backend} {grader.precision}"
+            key += " careful" * engine.encoder.careful
             view = views.settings.index(grader.spec.preprocessing)
             parts.append(Part(engine, view, key, grader.row_maker.wanted))
         self.names, self._views = tuple(folders), views

@@ -30,8 +30,8 @@ PURE_SOURCES = {"ordfast": "ordfast", "train": "ordfast/train"}
 TESTS = "tests/gpu/test_on_a_gpu.py"
 JPEGS = "bench/test_grading.py::test_throughput"
 # The emulator is slow, and has neither a profiler nor CUDA tensors.
-EMULATED = "odd-sizes or captures or (several_threads and fp16) or oblong or loads"
-SANITIZED = "float64 and (odd-sizes or deepest-tree)"
+EMULATED = "odd-sizes or captures or (several_threads and fp16) or oblong or loads or spoiled"
+SANITIZED = "float64 and (odd-sizes or deepest-tree or (a-full-batch and all-nodes-fp16))"
 EXPORT = """
 import pathlib, sys
 root, work, name, grades = sys.argv[1:]
@@ -135,7 +135,7 @@ class Check:
             "ORDFAST_PORTABLE": "ON",  # No step runs a model on the CPU's kernels.
         }
         if target:
-            nvcc = shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
+            nvcc = shutil.which("nvcc")
             settings["ORDFAST_NVCC"] = os.path.realpath(nvcc or sys.exit("nvcc isn't on the PATH"))
             settings["ORDFAST_CUDA_ARCHS"] = target
         else:
@@ -144,6 +144,8 @@ class Check:
         commands: list[Sequence[object]] = [
             ["cmake", "-G", "Ninja", "-S", ROOT, "-B", folder, *definitions],
             ["cmake", "--build", folder],
+            # Or the tests would skip, and pass.
+            [*PYTHON, "-c", "from ordfast.engine import gpu; exit(gpu.why_unavailable(0))"],
         ]
         if lacking := missing(FROM_WHEELS):
             offline = ["--no-index", "--no-deps", "--find-links", ROOT / "wheels"]
@@ -215,6 +217,7 @@ def parse() -> argparse.Namespace:
 
 def main() -> None:
     options, began = parse(), time.monotonic()
+    os.environ["PATH"] += os.pathsep + "/usr/local/cuda/bin"
     out, work = options.out.resolve(), options.work.resolve()
     check = Check(out, work / "emulated" if options.emulate else work, options.emulate)
     if lacking := missing(NEEDED):

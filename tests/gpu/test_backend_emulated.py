@@ -191,12 +191,12 @@ def test_a_spoiled_capture_is_tried_again_and_no_garbage_is_collected_in_one(mod
     class SpoiledOnce(HostEncoder):
         def capture(self, batch):
             collecting.append(gc.isenabled())
-            if len(collecting) == 1:
+            if len(collecting) == 2:
                 raise RuntimeError("another thread waited for the whole GPU")
             return super().capture(batch)
 
     assert " in CUDA graphs" in Rig(model, encoder=SpoiledOnce, batch=2).engine.describe()
-    assert collecting == [False] * 3 and gc.isenabled()
+    assert collecting == [False] * 4 and gc.isenabled()
 
 
 def test_two_loads_take_turns_to_capture(model):

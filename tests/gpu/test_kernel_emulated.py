@@ -49,6 +49,13 @@ def test_any_multiprocessors_and_shared_memory(native, blocks, shared_kb, case, 
     want.check(decode(native, want, "fp16", True, device=1), True, "fp16")
 
 
+@pytest.mark.parametrize("batch", [2, 4, 6, 9])
+def test_each_number_of_row_tiles_over_more_chunks_than_stages(native, batch, monkeypatch):
+    monkeypatch.setenv("EMULATOR_BLOCKS", "1")
+    want = reference(Case("row-tiles", 8, DecoderSpec(1, 32, 2, 1040), batch, 3))
+    want.check(decode(native, want, "fp16", False), False, "fp16")
+
+
 def fails(native, case, greedy, monkeypatch):
     """Whether either order of the threads gives a wrong result, or breaks a rule of the copies."""
     want = reference(case)

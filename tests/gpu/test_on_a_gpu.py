@@ -7,17 +7,21 @@ import numpy as np
 import pytest
 import torch
 from support.cuda import decode
-from support.decoder_cases import CASES, PAPER, reference
+from support.decoder_cases import CASES, PAPER, Case, reference
 from support.models import write_siblings
 from support.pictures import picture
 
 import ordfast
 from ordfast import _native
+from ordfast.engine.encoders.torch import TorchGpuEncoder
 from ordfast.engine.probe import TOLERANCES
+from ordfast.model.spec import DecoderSpec
 
 pytestmark = pytest.mark.gpu
 
 PIXELS = np.stack([picture(seed, (48, 48)) for seed in range(75)])
+# Every number of row tiles, several chunks, and several tasks for a block.
+FULL = Case("a-full-batch", 8, DecoderSpec(2, 512, 8, 2048), 32, 49)
 HAS_TENSORRT = any(map(importlib.util.find_spec, ["tensorrt", "tensorrt_rtx"]))
 without_tensorrt = pytest.mark.skipif(not HAS_TENSORRT, reason="TensorRT isn't installed")
 each_backend = pytest.mark.parametrize(
@@ -34,7 +38,7 @@ def assert_agrees(rows, folder, precision, pixels=PIXELS):
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 @pytest.mark.parametrize("greedy", [False, True], ids=["all-nodes", "greedy"])
-@pytest.mark.parametrize("case", [*CASES, PAPER], ids=str)
+@pytest.mark.parametrize("case", [*CASES, PAPER, FULL], ids=str)
 def test_the_kernel_agrees_with_float64(case, greedy, precision):
     want = reference(case)
     want.check(decode(_native, want, precision, greedy), greedy, precision)
@@ -104,3 +108,27 @@ def test_a_cuda_tensor_is_read_after_the_work_on_its_stream(model, backend):
             torch.cuda._sleep(10**9)
             late.copy_(source)
             assert_agrees(grader.predict(late, preprocessed=True), model, "fp32")
+
+
+@pytest.mark.parametrize(("spoiled", "said"), [(1, " in CUDA graphs"), (99, "without CUDA graphs")])
+def test_a_spoiled_capture_leaves_pytorch_working(model, monkeypatch, spoiled, said):
+    """It comes last, since a failure here may harm the process."""
+    bind, left = TorchGpuEncoder.bind, [spoiled]
+
+    def spoiling(encoder, batch):
+        enqueue = bind(encoder, batch)
+
+        def run():
+            enqueue()
+            if batch == 2 and left[0] and torch.cuda.is_current_stream_capturing():
+                left[0] -= 1
+                encoder._memory.sum().item()  # A capture forbids the wait.
+
+        return run
+
+    monkeypatch.setattr(TorchGpuEncoder, "bind", spoiling)
+    with ordfast.load(model, device="cuda:0", backend="torch", batch_size=4) as grader:
+        assert said in grader.description and left[0] < spoiled
+        assert_agrees(grader.predict(PIXELS[:7]), model, grader.precision, PIXELS[:7])
+    assert not torch.cuda.is_current_stream_capturing()
+    assert torch.zeros(8).to("cuda:0").uniform_(1, 2).min() >= 1

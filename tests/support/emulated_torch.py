@@ -14,7 +14,7 @@ from contextlib import nullcontext
 from types import SimpleNamespace
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode
 from torch.utils._pytree import tree_leaves
 
 os.environ["EMULATOR_AT_ONCE"] = "1"
@@ -106,6 +106,7 @@ def as_tensor(data, *given, real=torch.as_tensor, **options):
 for name, stand_in in {
     "CUDAGraph": Graph,
     "Event": Event,
+    "is_current_stream_capturing": lambda: isinstance(_get_current_dispatch_mode(), Graph),
     "graph": lambda graph, *given, **options: graph,
     "graph_pool_handle": lambda: None,
     "Stream": stream,
@@ -115,4 +116,5 @@ for name, stand_in in {
     "synchronize": lambda device=None: None,
 }.items():
     setattr(torch.cuda, name, checked(getattr(torch.cuda, name), stand_in))
+torch._C._cuda_endAllocateToPool = lambda device, pool: None
 torch.cuda.is_available, torch.Tensor.to, torch.as_tensor = is_available, to, as_tensor

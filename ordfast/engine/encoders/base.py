@@ -13,6 +13,7 @@ class Encoder(ABC):
 
     name: str  # The back end's.
     precision: str
+    careful = False  # Whether it keeps more in fp32 than its precision says.
     lone_threads: int = 1  # That one call can use.
 
     @abstractmethod

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import gc
 import threading
+import time
 from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from ..gpu import Enqueue, Site
 from ..prediction import Memory
 from .base import Encoder
 
-_TRIES = 3  # A capture fails if any of the host's threads waits for the whole GPU meanwhile.
+# Seconds before each try. A capture fails if one of the host's threads waits for the whole GPU.
+_PAUSES = (0, 0.1, 0.5)
 _capturing = threading.Lock()
 
 
@@ -44,26 +46,21 @@ class GpuEncoder(Encoder):
         site, black = self.site, np.zeros(self.site.pixels.size, np.uint8)
         site.stream.copy(site.pixels.address, black.ctypes.data, black.nbytes)
         plain = {size: self.enqueuer(size) for size in self.sizes}
-        # A library's first run may wait for the whole GPU, so two loads take turns.
-        with _capturing:
-            for enqueue in plain.values():
-                enqueue()  # A first run may allocate or compile, which a capture forbids.
-            site.stream.synchronize()
-            self.prepared()
-            try:
-                with _without_collection():
-                    return {size: self._capture_patiently(size) for size in self.sizes}, None
-            except RuntimeError as error:
-                if "out of memory" in str(error).lower():
-                    raise
-                site.request.report(f"Going on without CUDA graphs, slowly: {one_line(error)}")
-                return plain, one_line(error)
-
-    def _capture_patiently(self, size: int) -> Enqueue:
-        for _ in range(_TRIES - 1):
-            with suppress(RuntimeError):
-                return self.capture(size)
-        return self.capture(size)
+        with _capturing:  # A library's first run may wait for the whole GPU, so loads take turns.
+            for pause in _PAUSES:
+                time.sleep(pause)
+                for enqueue in plain.values():
+                    enqueue()  # A first run may allocate or compile, which a capture forbids.
+                site.stream.synchronize()
+                self.prepared()
+                try:  # All or none: dropping a graph may free what the others use.
+                    with _without_collection():
+                        return {size: self.capture(size) for size in self.sizes}, None
+                except RuntimeError as error:
+                    if "out of memory" in (failure := one_line(error)).lower():
+                        raise
+        site.request.report(f"Going on without CUDA graphs, slowly: {failure}")
+        return plain, failure
 
     def size_for(self, count: int) -> int:
         """Batches are rounded up to a power of two."""

@@ -18,6 +18,7 @@ class TensorRtEncoder(GpuEncoder):
 
     def __init__(self, site: Site, *, careful: bool) -> None:
         super().__init__(site)
+        self.careful = careful
         self._trt = trt = import_tensorrt()
         target, folder = Target.of(site.runtime, site.device), site.request.folder
         self._runtime = start(trt, trt.Runtime)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
@@ -64,22 +65,41 @@ class TorchGpuEncoder(GpuEncoder):
         return enqueue
 
     def capture(self, batch: int) -> Enqueue:
-        graph, enqueue = torch.cuda.CUDAGraph(), self.enqueuer(batch)
-        # `torch.cuda.graph` would wait for the whole GPU, and stay on our stream after a failure.
-        with torch.cuda.stream(self._stream):
-            pool, self._pool = self._pool, torch.cuda.graph_pool_handle()  # A failure spoils one.
-            graph.capture_begin(pool, capture_error_mode="thread_local")
-            try:
-                enqueue()
-            finally:
-                graph.capture_end()
-            self._pool = pool
+        try:
+            graph = self._captured(self.enqueuer(batch))
+        except RuntimeError:
+            self._recover()
+            raise
 
         def replay() -> None:
             with torch.cuda.stream(self._stream):
                 graph.replay()
 
         return replay
+
+    def _captured(self, enqueue: Enqueue) -> torch.cuda.CUDAGraph:
+        """`torch.cuda.graph` would wait for the whole GPU, and stay on our stream if it failed."""
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.stream(self._stream):
+            graph.capture_begin(self._pool, capture_error_mode="thread_local")
+            try:
+                enqueue()
+            except BaseException:
+                with suppress(RuntimeError):  # It would only say that something had failed.
+                    graph.capture_end()
+                raise
+            graph.capture_end()
+        return graph
+
+    def _recover(self) -> None:
+        """PyTorch's allocator and random numbers, which are the host's too, go on believing in a
+        capture that failed. One that succeeds sets the random numbers right."""
+        with suppress(RuntimeError):
+            torch._C._cuda_endAllocateToPool(self.site.device, self._pool)
+        self._pool = torch.cuda.graph_pool_handle()
+        with suppress(RuntimeError):
+            self._captured(self._memory.zero_)  # type: ignore[arg-type]
+        self._pool = torch.cuda.graph_pool_handle()  # That one went with its last graph.
 
 
 def _channels_last(module: Any) -> Any:

@@ -36,7 +36,7 @@ from ordfast.rows.wording import about_members
 
 from .exporting import export
 from .fitting import Teaching, check_start, fit_dataset
-from .planning import split_options
+from .planning import begun_with, split_options
 from .recipe import Recipe, make_recipe
 from .starting import ABOUT_THE_IMAGES, reading_of, trained_with
 
@@ -44,13 +44,16 @@ _STUDENT_SIZE = 128
 _GOLDEN = (math.sqrt(5) - 1) / 2  # Its multiples fall evenly between 0 and 1, in any stretch.
 
 
-def student_recipe(teacher: ModelSpec, settings: Mapping[str, Any], *, cascade: bool) -> Recipe:
+def student_recipe(
+    teacher: ModelSpec, settings: Mapping[str, Any], begun: Mapping[str, Any], *, cascade: bool
+) -> Recipe:
     reading = teacher.preprocessing
     defaults = trained_with(teacher, ABOUT_THE_IMAGES) | reading_of(reading) | {"loss": "log+rps"}
     if not settings.get("init"):
         scale = min(1, _STUDENT_SIZE / math.sqrt(math.prod(reading.sides)))
         height, width = (max(8, round(scale * side)) for side in reading.sides)
         defaults["image_size"] = height if height == width else (height, width)
+    defaults |= begun
     recipe = make_recipe(settings, defaults)
     if "margin" not in settings and not recipe.init:  # So that both see the same part.
         shrink = recipe.preprocessing.sides[0] / reading.sides[0]
@@ -103,7 +106,8 @@ def distil(
     check_confidence(confidence)
     labelling, settings = split_options(options)
     dataset, labelled = any_images(images, labelling, folder.spec, notices)
-    recipe = student_recipe(folder.spec, settings, cascade=max_changed is not None)
+    begun = begun_with([out], resume)
+    recipe = student_recipe(folder.spec, settings, begun, cascade=max_changed is not None)
     check_start(out, [""], resume=resume, overwrite=overwrite)
     dataset = with_kept_tests(dataset, folder, recipe.test_share, recipe.seed)
     aims = Targets.of(folder.spec)

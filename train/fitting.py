@@ -37,10 +37,11 @@ from ordfast.text import table_lines
 from .data.invariance import without
 from .data.pixels import PixelCache
 from .exporting import check_exportable, export
+from .learning.head_start import start_as_pooling
 from .learning.joint import JointModel, models_of
 from .learning.layers import is_delicate
 from .learning.loop import Trainer
-from .learning.run import Run, check_same_data
+from .learning.run import Run, check_same_data, header_of
 from .learning.weights import first_model, with_normalisation, with_normalisation_of_run
 from .planning import Planner, split_options
 from .recipe import Recipe
@@ -163,12 +164,14 @@ def fit_dataset(
             torch.set_num_threads(threads)
         _describe(dataset, meter)
         meter.begin("Making the model")
-        recipe, model = _begin(recipe, dataset, run if continuing else None, meter)
+        recipe, model = _begin(recipe, dataset, out if continuing else None, meter)
         others = [part.grades for part in parts.values()][1:]
         network = JointModel(model, others, recipe) if others else model
         models = dict(zip(names, models_of(network), strict=True))
         for name, one in models.items():
             one.training_record = {"recipe": recipe.record(), "labels": parts[name].record()}
+            if recipe.head_start == "pooling" and recipe.epochs != 0:
+                start_as_pooling(one.head)
         if source:
             model.training_record["teacher" if teaching else "init"] = source.model_id
         state = run.load(recipe) if continuing else None
@@ -259,7 +262,7 @@ def _describe(dataset: Dataset, meter: Meter) -> None:
 
 
 def _begin(
-    recipe: Recipe, dataset: Dataset, resumed: Run | None, meter: Meter
+    recipe: Recipe, dataset: Dataset, resumed: Path | None, meter: Meter
 ) -> tuple[Recipe, OrdinalModel]:
     """The recipe with nothing left open, and the model that it starts from."""
     if recipe.weights or recipe.init:
@@ -267,7 +270,7 @@ def _begin(
     elif recipe.epochs == 0:  # An untrained model's weights are all random, and it must say so.
         recipe = msgspec.structs.replace(recipe, pretrained=False)
     if resumed:
-        recipe = with_normalisation_of_run(recipe, resumed.checkpoint)
+        recipe = with_normalisation_of_run(recipe, header_of(resumed).get("recipe", {}))
     torch.manual_seed(recipe.seed)
     model = first_model(recipe, dataset.grades, continuing=bool(resumed), say=meter.say)
     if not resumed:

@@ -28,7 +28,7 @@ from ordfast.model.folder import ModelFolder
 from ordfast.model.joint import check_name
 
 from . import require_training
-from .recipe import FIRST_RELEASE, Recipe, make_recipe
+from .recipe import FIRST_RELEASE, Recipe, kept_by, make_recipe
 
 _TEST_SHARE = 0.2
 
@@ -39,6 +39,19 @@ def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str,
     settings = {name: value for name, value in options.items() if name not in NAMES}
     paths = {k: os.fspath(v) for k, v in settings.items() if isinstance(v, os.PathLike)}
     return labelling, settings | paths
+
+
+def begun_with(models: Sequence[Path], resume: bool) -> dict[str, Any]:
+    """The defaults that the first run among them began with, which a later release may not have."""
+    recipes = (_header_of(model).get("recipe") for model in models if resume)
+    return next((kept_by(recipe) for recipe in recipes if recipe), {})
+
+
+def _header_of(model: Path) -> dict[str, Any]:
+    require_training()
+    from .learning.run import header_of
+
+    return header_of(model)
 
 
 def _with_validation_from(
@@ -80,7 +93,7 @@ class Planner:
     resume: bool
 
     def one(self, settings: Mapping[str, Any]) -> Trial:
-        recipe = make_recipe(settings)
+        recipe = make_recipe(settings, begun_with([self.out], self.resume))
         dataset = self._recorded(self.out) or self._read(recipe)
         if not recipe.init:
             dataset = with_test(dataset, recipe.test_share, recipe.seed)
@@ -89,7 +102,8 @@ class Planner:
     def folds(self, settings: Mapping[str, Any], protocol: Protocol) -> list[Trial]:
         if make_recipe(settings).head == "ord2seq" and not settings.get("init"):
             settings = {"tree": protocol.tree, **settings}
-        recipe = make_recipe(settings)
+        begun = [run.with_suffix("") for run in sorted(self.out.glob("*.run"))]
+        recipe = make_recipe(settings, begun_with(begun, self.resume))
         if isinstance(self.labelling.get("label_column"), list | tuple):
             raise OptionError("folds take one --label-column")
         if recipe.test_share or recipe.calibrate_on:
@@ -108,7 +122,10 @@ class Planner:
 
     def methods(self, settings: Mapping[str, Mapping[str, Any]]) -> list[Trial]:
         """By each one's name. They share a test split."""
-        recipes = {name: make_recipe(own) for name, own in settings.items()}
+        recipes = {
+            name: make_recipe(own, begun_with([self.out / name], self.resume))
+            for name, own in settings.items()
+        }
         first = next(iter(recipes.values()))
         begun = (self._recorded(self.out / name) for name in recipes)
         dataset = next(filter(None, begun), None) or self._read(first)
@@ -182,9 +199,5 @@ class Planner:
         return labelled_images(self.data, {"labels": file, "grades": grades})
 
     def _is_of_the_first_release(self, model: Path) -> bool:
-        if not self.resume:
-            return False
-        require_training()
-        from .learning.run import Run
-
-        return Run(model.resolve()).labels_version() == 1
+        header = _header_of(model) if self.resume else {}
+        return bool(header) and header.get("labels_version", 1) == 1

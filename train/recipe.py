@@ -33,6 +33,7 @@ Augmentation = Literal["flip", "shift", "rotate", "zoom", "jitter"]
 AUGMENTATIONS: tuple[Augmentation, ...] = get_args(Augmentation)
 NORMALISATION = ("mean", "std")
 _DEFAULT_BACKBONE = "resnet18.a1_in1k"
+_ACCURATE_BACKBONE = "convnext_tiny.in12k_ft_in1k"
 _FOUNDATION_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 # What the first release did, where it had no setting.
 FIRST_RELEASE: dict[str, Any] = {
@@ -84,6 +85,7 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     heads: Heads = 8
     ffn: Width = 1024
     dropout: Share = 0.1
+    head_start: Literal["random", "pooling"] = "random"
 
     image_size: Size = 224
     fit: Fit = "squash"
@@ -107,6 +109,7 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     correct_prior: bool = False
 
     loss: Literal["own", "log", "rps", "log+rps"] = "own"
+    pooled_weight: Weight = 0.0  # Of the loss of a linear head on the mean token, which isn't kept.
     epochs: Count | None = None
     images: Annotated[int, Meta(ge=1)] = 70_000  # To see in all, if `epochs` isn't set.
     batch_size: Annotated[int, Meta(ge=2)] = 16
@@ -129,6 +132,7 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     cig_fusion: Literal["separate", "add"] = "separate"
     cig_generator: Literal["auto", "unet", "transformer"] = "auto"
     cig_gradients: Literal["separate", "shared"] = "separate"
+    cig_structure_loss: Literal["code", "paper"] = "paper"
     cig_continued_share: Annotated[float, Meta(ge=0, lt=1)] = 0.5
     cig_structure_share: Annotated[float, Meta(gt=0, lt=1)] = 0.2  # The paper's tau.
     cig_structure_weight: Weight = 5.0  # Its alpha.
@@ -150,6 +154,8 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("one_pass can't be used with the ord2seq head")
         if self.head != "ord2seq" and self.tree is not None:
             raise ValueError("only the ord2seq head has a tree")
+        if self.head_start != "random" and (self.head != "ord2seq" or self.init):
+            raise ValueError("head_start is for a new ord2seq head")
         if self.correct_prior and self.loss == "own":
             raise ValueError("correct_prior needs a loss on the distribution, such as loss=log")
         if self.cig and (self.frozen or self.head_epochs):
@@ -246,7 +252,15 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return (1 + math.cos(math.pi * (step - warm_up) / (steps - warm_up))) / 2
 
 
+# With these, Ord2Seq's transformer learns as soon as a linear head does.
+_QUICK_HEAD = {"head_start": "pooling", "pooled_weight": 1.0, "dropout": 0.0}
+# For `accurate`'s own backbone. With three times the rate, it is no better than the default.
+_ACCURATE = {"stage": 2, "learning_rate": 1e-4, "layer_decay": 1.0, "head_epochs": 0}
 _PAPER = {
+    "head_start": "random",
+    "pooled_weight": 0.0,
+    "dropout": 0.1,
+    "cig_structure_loss": "paper",
     "encoder_layers": 6,
     "decoder_layers": 6,
     "width": 512,
@@ -272,7 +286,7 @@ _PAPER = {
 _CIG = {**_PAPER, "head": "softmax", "encoder_layers": 0, "cig": True, "batch_size": 18}
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
-    "accurate": {"backbone": _FOUNDATION_BACKBONE, "images": 30_000},
+    "accurate": {"backbone": _ACCURATE_BACKBONE, "images": 30_000},
     "frozen": {"backbone": _FOUNDATION_BACKBONE, "freeze": 1.0, "images": 15_000},
     "paper-vgg": {**_PAPER, "backbone": "vgg16_bn"},
     "paper-pvt": {**_PAPER, "backbone": "pvt_v2_b1"},
@@ -297,12 +311,26 @@ def make_recipe(settings: Mapping[str, Any], defaults: Mapping[str, Any] | None 
     values.setdefault("droppable", [name for name in AUGMENTATIONS if name not in settings])
     if values.get("backbone", _DEFAULT_BACKBONE) == _DEFAULT_BACKBONE:
         values.setdefault("stage", 3)  # Finer tokens score higher, and it trains faster.
+    if preset == "accurate" and values["backbone"] == _ACCURATE_BACKBONE and not values.get("init"):
+        values = _ACCURATE | values
     if values.get("head", "ord2seq") == "ord2seq" and "alpha" not in values:
         values.setdefault("loss", "log+rps")  # Only the paper's loss has an alpha.
+        if values["loss"] != "own":
+            values = _QUICK_HEAD | values
+    if values.get("cig"):
+        values.setdefault("cig_structure_loss", "code")
     try:
         return msgspec.convert(values, Recipe)
     except msgspec.ValidationError as error:
         raise InputError(f"a setting is wrong: {error}") from error
+
+
+def kept_by(begun: Mapping[str, Any]) -> dict[str, Any]:
+    """Of a run's recorded recipe, the settings whose defaults have changed between releases."""
+    names = [*_QUICK_HEAD, "cig_structure_loss"]
+    if begun.get("preset") == "accurate":
+        names.append("backbone")
+    return {name: begun.get(name, getattr(Recipe(), name)) for name in names}
 
 
 def _size_of(given: Any) -> Any:

@@ -12,7 +12,7 @@ from ..model import spec
 Preset = Annotated[
     str | None,
     typer.Option(
-        help="accurate (a larger backbone), frozen (the same, left untrained: for few images or "
+        help="accurate (a larger backbone), frozen (only the head learns: for few images or "
         "no GPU), or a paper's recipe: paper-vgg, paper-pvt, cig-vgg or cig-pvt."
     ),
 ]

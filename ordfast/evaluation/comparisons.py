@@ -10,6 +10,7 @@ from .metrics import Figures
 Settings = dict[str, Any]
 
 _ORD2SEQ: Settings = {"head": "ord2seq", "cig": False, "loss": "own"}
+_AS_DEFAULT: Settings = _ORD2SEQ | {"head_start": "pooling", "pooled_weight": 1.0, "dropout": 0.0}
 _SOFTMAX: Settings = {"head": "softmax", "cig": False, "tree": None}
 _CIG: Settings = {"cig": True, "cig_continued_share": 0.0}
 SUITES: dict[str, dict[str, Settings]] = {
@@ -27,8 +28,8 @@ SUITES: dict[str, dict[str, Settings]] = {
         "ord2seq": _ORD2SEQ,
     },
     "losses": {
-        **{loss: _ORD2SEQ | {"loss": loss} for loss in ("own", "log", "rps", "log+rps")},
-        "balanced": _ORD2SEQ | {"loss": "log+rps", "balance": 0.5, "correct_prior": True},
+        **{loss: _AS_DEFAULT | {"loss": loss} for loss in ("own", "log", "rps", "log+rps")},
+        "balanced": _AS_DEFAULT | {"loss": "log+rps", "balance": 0.5, "correct_prior": True},
     },
     "alpha": {f"alpha-{n / 10}": _ORD2SEQ | {"alpha": n / 10} for n in range(10)},
     "cig-ablation": {  # Its Table 4, for the head that was asked for.

@@ -39,6 +39,11 @@ def fit(data, out="model", **settings):
     return ordfast.train.fit(data, out, progress=False, **TINY | settings)
 
 
+def loss_of(model):
+    """The head's own, as CIG calls it."""
+    return lambda features, grades: model.head.loss(model.encoder.memory(features), grades[:, 0])
+
+
 def accuracy(model):
     unseen = [disc(grade, 999 + seed) for grade in range(4) for seed in range(10)]
     rows = ordfast.predict(unseen, model)

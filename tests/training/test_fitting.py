@@ -168,7 +168,7 @@ def test_each_preset_has_its_papers_shape(preset):
     model = recipe.new_model(list("01234567"), False).eval()
     with torch.no_grad():
         memory = model.encoder(torch.zeros(1, 224, 224, 3))
-    ours = {"default": (1, 196, 256), "accurate": (1, 257, 256), "frozen": (1, 257, 256)}
+    ours = {"default": (1, 196, 256), "accurate": (1, 196, 256), "frozen": (1, 257, 256)}
     assert memory.shape == ours.get(preset, (1, 49, 512))
     if preset == "paper-vgg":
         assert round(sum(parameter.numel() for parameter in model.parameters()) / 1e6) == 59

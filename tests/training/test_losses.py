@@ -10,7 +10,7 @@ import torch
 from ordfast.train.learning.cig import Cig, ReferenceSampler, losses
 from ordfast.train.recipe import make_recipe
 from skimage.metrics import structural_similarity
-from support.tasks import TINY, disc
+from support.tasks import TINY, disc, loss_of
 
 from ordfast.nn.baselines import HEADS, PoeHead
 
@@ -84,10 +84,25 @@ def test_cigs_generation_losses():
     ]
     images = (torch.tensor(image).permute(2, 0, 1)[None] for image in (main, reference, fused))
     want = -(log(alike[0]) + log(1 - alike[1])) / 2
-    assert losses.structural_loss(*images).item() == pytest.approx(want, rel=1e-4)
+    *real, drawn = images
+    ours = [losses.similarity(image, drawn) for image in real]
+    assert losses.structural_loss(*ours, "paper").item() == pytest.approx(want, rel=1e-4)
+    want = log(1 + np.exp(2 * (alike[1] - alike[0])))
+    assert losses.structural_loss(*ours, "code").item() == pytest.approx(want, rel=1e-4)
     a, b = torch.tensor([[1.0, 3.0]]), torch.tensor([[2.0, -1.0]])
     assert losses.categorical_loss(a, b).item() == pytest.approx(8.5 / (5 + 2.5), rel=1e-5)
     assert losses.reconstruction_loss(a, b).item() == 8.5
+
+
+@pytest.mark.parametrize(("settings", "best"), [({}, "copy"), ({"preset": "cig-vgg"}, "noise")])
+def test_by_default_noise_cannot_beat_a_copy_where_images_are_alike(settings, best):
+    noise = torch.rand(3, 8, 3, 32, 32, generator=torch.Generator().manual_seed(0))
+    main, reference = 0.5 + 0.03 * noise[:2]
+    kind, found = make_recipe({"cig": True} | settings).cig_structure_loss, {}
+    for name, drawn in {"copy": main, "noise": noise[2]}.items():
+        alike = (losses.similarity(real, drawn) for real in (main, reference))
+        found[name] = losses.structural_loss(*alike, kind)
+    assert min(found, key=found.get) == best
 
 
 def cig_step(**settings):
@@ -96,7 +111,8 @@ def cig_step(**settings):
     model = recipe.new_model("0123", False)
     cig, grades = Cig(model, recipe), torch.tensor([0, 2, 1, 3])
     main, reference = torch.tensor(np.stack([disc(g, 0) for g in grades.tolist()])).float().chunk(2)
-    terms, fused = cig(model.eval(), model.head.loss, main, grades[:2], reference, grades[2:])
+    pairs = main, grades[:2, None], reference, grades[2:, None]
+    terms, fused = cig(model.eval(), loss_of(model), *pairs)
     own = model.loss(main, grades[:2]) + 0.2 * model.loss(fused, grades[2:])
     return model, cig, terms, own
 

@@ -10,11 +10,15 @@ import torch
 from ordfast.train.data.augment import augment
 from ordfast.train.learning import loop
 from ordfast.train.learning.cig import Cig
+from ordfast.train.learning.head_start import start_as_pooling
 from ordfast.train.learning.layers import is_delicate, parameter_groups
 from ordfast.train.learning.objective import Objective
+from ordfast.train.learning.run import Run
+from ordfast.train.planning import Planner
 from ordfast.train.recipe import make_recipe
+from support.builds import ROOT
 from support.calibrated import run
-from support.tasks import TINY, TINY_FLAGS, accuracy, fit
+from support.tasks import TINY, TINY_FLAGS, accuracy, fit, loss_of
 
 import ordfast
 from ordfast import meter
@@ -39,6 +43,82 @@ def test_the_rate_suits_the_backbone_unless_it_is_set(backbone, rate):
 def test_a_papers_preset_trains_as_published(preset):
     recipe = make_recipe({"preset": preset}).settled(delicate=True)
     assert (recipe.rates, recipe.loss, recipe.freeze) == ((1e-4, 1, 0), "own", 0)
+    assert (recipe.head_start, recipe.pooled_weight, recipe.dropout) == ("random", 0, 0.1)
+    assert (recipe.cig_structure_loss, recipe.cig_gradients) == ("paper", "separate")
+
+
+def test_accurates_stage_and_rates_are_for_its_own_backbone():
+    own, other = (
+        make_recipe({"preset": "accurate", **more}).settled(delicate=True)
+        for more in ({}, {"backbone": "test_vit"})
+    )
+    assert (own.stage, own.rates) == (2, (1e-4, 1, 0))
+    assert (other.stage, other.rates) == (None, (3e-5, 0.9, 4))
+
+
+def test_the_default_head_starts_on_the_mean_token_and_every_weight_can_learn():
+    recipe, model = built()
+    start_as_pooling(model.head)
+    memory = torch.randn(8, 9, 32)
+    pooled = model.head.decode(memory.mean(1, keepdim=True)).probabilities
+    got = model.head.decode(memory).probabilities
+    assert (got - pooled).abs().max() < 0.2 * (pooled - pooled.mean(0)).abs().max()
+
+    objective = Objective(model, recipe, torch.ones(4))
+    [optimiser] = objective.optimisers()
+    for _ in range(2):  # The first step wakes the layers that start silent.
+        optimiser.zero_grad()
+        objective(255 * torch.rand(8, 32, 32, 3), torch.arange(8)[:, None] % 4)[0][
+            "loss"
+        ].backward()
+        optimiser.step()
+    learning = {id(p) for group in optimiser.param_groups for p in group["params"]}
+    for part in (model.head, objective.pooled_heads):
+        assert all(p.grad.any() and id(p) in learning for p in part.parameters())
+
+
+def test_the_pooled_loss_is_a_linear_heads_on_the_backbone():
+    recipe, model = built(pooled_weight=0.5)
+    objective = Objective(model, recipe, torch.ones(4)).eval()
+    plain = Objective(model, built(pooled_weight=0)[0], torch.ones(4)).eval()
+    pixels, grades = 255 * torch.rand(4, 32, 32, 3), torch.arange(4)
+    added = (
+        objective(pixels, grades[:, None])[0]["loss"] - plain(pixels, grades[:, None])[0]["loss"]
+    )
+    logits = objective.pooled_heads[0](model.encoder.features(pixels).mean(1))
+    torch.testing.assert_close(added, 0.5 * torch.nn.functional.cross_entropy(logits, grades))
+
+
+@pytest.mark.parametrize(
+    ("settings", "begun"),
+    [
+        ({}, {"dropout": 0.1}),
+        ({"cig": True}, {"dropout": 0.1}),
+        (
+            {"preset": "accurate"},
+            {"dropout": 0.1, "backbone": "vit_small_patch14_dinov2.lvd142m", "head_epochs": 4},
+        ),
+    ],
+)
+def test_a_run_of_the_last_release_resumes_with_the_defaults_that_it_began_with(
+    discs, settings, begun
+):
+    stored = torch.load(
+        ROOT / "tests/promises/stored/2/resumed.run/checkpoint.pt", weights_only=True
+    )
+    today = make_recipe(settings).record()
+    if "backbone" in begun:
+        begun = begun | {"stage": None, "learning_rate": 3e-5, "layer_decay": 0.9}
+    recipe = {name: today[name] for name in stored["recipe"] if name in today} | begun
+    Path("out.run").mkdir()
+    torch.save(stored | {"recipe": recipe}, "out.run/checkpoint.pt")
+    resumed = Planner(discs, {}, Path("out"), resume=True).one(settings).recipe
+    assert Run(Path("out")).load(resumed)["step"] == stored["step"]
+    assert resumed.backbone == recipe["backbone"]
+    assert (resumed.head_start, resumed.pooled_weight) == ("random", 0)
+    assert resumed.cig_structure_loss == "paper"
+    with pytest.raises(ordfast.InputError, match="can't resume: the run has"):
+        Run(Path("out")).load(make_recipe(settings))
 
 
 def test_each_layer_learns_more_slowly_than_the_one_above():
@@ -105,8 +185,8 @@ def test_a_proper_score_is_lowest_at_the_true_shares(loss, corrected):
 def test_only_cigs_main_images_move_the_batch_statistics(routing):
     (recipe, model), (_, twin) = built(cig_gradients=routing), built()
     main, reference = (255 * torch.rand(4, 32, 32, 3)).chunk(2)
-    grades = torch.tensor([0, 1])
-    Cig(model, recipe)(model.train(), model.head.loss, main, grades, reference / 4, grades + 1)
+    grades = torch.tensor([[0], [1]])
+    Cig(model, recipe)(model.train(), loss_of(model), main, grades, reference / 4, grades + 1)
     twin.train().encoder(main)
     for ours, plain in zip(model.buffers(), twin.buffers(), strict=True):
         assert torch.equal(ours, plain)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import one_hot
+from torch.nn.functional import cross_entropy, one_hot
 
 from ordfast.nn import OrdinalModel
 
@@ -32,6 +30,11 @@ class Objective(nn.Module):
         self._recipe = recipe
         freeze(model.encoder.backbone, recipe.freeze)
         self.model, self.cig = model, Cig(models_of(model)[0], recipe) if recipe.cig else None
+        # A new transformer head passes the backbone poor gradients, and a linear one doesn't.
+        self.pooled_heads = nn.ModuleList(
+            nn.Linear(model.encoder.channels, len(one.grades))
+            for one in (models_of(model) if recipe.pooled_weight else ())
+        )
         self.register_buffer("log_boosts", boosts.float().log(), persistent=False)
 
     def forward(
@@ -42,24 +45,30 @@ class Objective(nn.Module):
         `inputs` are pixels, or if `cached` the backbone's features. `targets` are grade positions
         (batch, scales), with -1 for no label, or a lone scale's distributions (batch, n).
         """
-        encoder = self.model.encoder
         if self.cig and references:
             [model], (others, their_targets) = models_of(self.model), references
-            pairs = inputs, targets[:, 0], others, their_targets[:, 0]
-            terms, fused = self.cig(model, partial(self._loss, model), *pairs)
+            terms, fused = self.cig(
+                model, self._of_features, inputs, targets, others, their_targets
+            )
             total = terms["classification"] + terms["generation"]
             return {"loss": total} | {name: term.detach() for name, term in terms.items()}, fused
-        features = inputs if cached else encoder.features(inputs)
-        memory, models = encoder.memory(features), models_of(self.model)
-        if targets.is_floating_point():
-            return {"loss": self._loss(models[0], memory, targets)}, None
-        # Each label counts alike, however many of the batch's images have one on its scale.
-        losses = [
-            known.float().mean() * self._loss(model, memory[known], own[known])
-            for model, own, known in zip(models, targets.T, targets.T >= 0, strict=True)
-            if known.any()
-        ]
-        return {"loss": torch.stack(losses).sum()}, None
+        features = inputs if cached else self.model.encoder.features(inputs)
+        return {"loss": self._of_features(features, targets)}, None
+
+    def _of_features(self, features: Tensor, targets: Tensor) -> Tensor:
+        memory, losses = self.model.encoder.memory(features), []
+        for scale, model in enumerate(models_of(self.model)):
+            own = targets if targets.is_floating_point() else targets[:, scale]
+            known = (own >= 0).reshape(len(own), -1).all(1)
+            if not known.any():
+                continue
+            loss = self._loss(model, memory[known], own[known])
+            if self.pooled_heads:
+                logits = self.pooled_heads[scale](features.mean(1)[known]).float()
+                loss = loss + self._recipe.pooled_weight * cross_entropy(logits, own[known])
+            # Each label counts alike, however many of the batch's images have one on its scale.
+            losses.append(known.float().mean() * loss)
+        return torch.stack(losses).sum()
 
     def _loss(self, model: OrdinalModel, memory: Tensor, targets: Tensor) -> Tensor:
         recipe, head = self._recipe, model.head
@@ -79,6 +88,10 @@ class Objective(nn.Module):
     def optimisers(self) -> list[torch.optim.Optimizer]:
         """The model's, and CIG's own."""
         groups = [parameter_groups(self.model, self._recipe)]
+        if self.pooled_heads:
+            rate, decay = self._recipe.head_learning_rate, self._recipe.weight_decay
+            own = {"params": list(self.pooled_heads.parameters()), "peak_lr": rate}
+            groups[0].append(own | {"weight_decay": decay})
         if self.cig:
             own = {"params": list(self.cig.parameters()), "peak_lr": self._recipe.cig_learning_rate}
             groups.append([own | {"weight_decay": 0.0}])

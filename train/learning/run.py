@@ -22,6 +22,7 @@ from ordfast.model.folder import WEIGHTS, ModelFolder
 from ..recipe import FIRST_RELEASE, Recipe
 
 CHECKPOINT_VERSION = 3
+_CHECKPOINT = "checkpoint.pt"
 
 
 class Run:
@@ -41,7 +42,7 @@ class Run:
         self._old_weights = {
             name: model.spec.checksums[WEIGHTS] for name, model in self._stored.items() if model
         }
-        self.checkpoint = self.folder / "checkpoint.pt"
+        self.checkpoint = self.folder / _CHECKPOINT
         self.splits = self.folder / SPLITS_FILE
         self.logs = self.folder / "logs"
         self.sheets = self.folder / "generated"
@@ -117,11 +118,13 @@ class Run:
             key in weights and np.array_equal(weights[key], value) for key, value in best.items()
         )
 
-    def labels_version(self) -> int | None:
-        with suppress(Exception):  # If it is there but damaged, `load` says so.
-            state = torch.load(self.checkpoint, map_location="cpu", weights_only=True, mmap=True)
-            return int(state.get("labels_version", 1))
-        return None
+
+def header_of(out: Path) -> dict[str, Any]:
+    """The checkpoint of the run that writes `out`, with its tensors left unread. Or nothing."""
+    file = run_folder(out.resolve()) / _CHECKPOINT
+    with suppress(Exception):  # If it is there but damaged, `Run.load` says so.
+        return dict(torch.load(file, map_location="cpu", weights_only=True, mmap=True))
+    return {}
 
 
 def _model_in(out: Path) -> ModelFolder | None:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import torch
 from msgspec.structs import replace
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
@@ -58,12 +56,9 @@ def with_normalisation(recipe: Recipe, model: OrdinalModel) -> Recipe:
     return replace(recipe, **_stated(model.encoder.spec)) if recipe.weights else recipe
 
 
-def with_normalisation_of_run(recipe: Recipe, checkpoint: Path) -> Recipe:
+def with_normalisation_of_run(recipe: Recipe, begun: Mapping[str, Any]) -> Recipe:
     """A run that recorded none began with timm's values, or its folder's, and keeps them."""
-    with suppress(Exception):  # If it is damaged, `Run.load` says so.
-        begun = torch.load(checkpoint, map_location="cpu", weights_only=True, mmap=True)["recipe"]
-        recipe = replace(recipe, **{n: begun.get(n) for n in NORMALISATION} | _stated(recipe))
-    return recipe
+    return replace(recipe, **{name: begun.get(name) for name in NORMALISATION} | _stated(recipe))
 
 
 def _stated(holder: Any) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from ordfast.nn.encoder import AdaptiveEncoder
 from ...recipe import Recipe
 from ..layers import attends, batch_norms
 from .generators import TransformerGenerator, UNetGenerator
-from .losses import categorical_loss, reconstruction_loss, structural_loss
+from .losses import categorical_loss, reconstruction_loss, similarity, structural_loss
 
 
 class Cig(nn.Module):
@@ -54,16 +54,21 @@ class Cig(nn.Module):
     ) -> tuple[dict[str, Tensor], Tensor]:
         """Eq. 7 as `classification`, Eq. 5 as `generation` with its terms, and the fused pixels.
 
-        With separate gradients, the first reaches only the model and the second only this module.
+        `loss` takes the backbone's features, and grades (batch, 1) as the others are. With separate
+        gradients, Eq. 7 reaches only the model and Eq. 5 only this module.
         """
         recipe, encoder, head = self._recipe, model.encoder, model.head
         shared = recipe.cig_gradients == "shared"
+
+        def scores(features: Tensor) -> Tensor:
+            return head.raw_scores(encoder.memory(features), reference_grades[:, 0])
+
         with _outputs_of(encoder.backbone, self._skips) as skips:
             features = encoder.features(main)
-        main_loss = loss(encoder.memory(features), grades)
+        main_loss = loss(features, grades)
         with torch.set_grad_enabled(shared), _statistics_kept(model):
             reference_features = encoder.features(reference)
-            reference_scores = head.raw_scores(encoder.memory(reference_features), reference_grades)
+            reference_scores = scores(reference_features)
         if not shared:
             features, skips = features.detach(), [skip.detach() for skip in skips]
 
@@ -78,10 +83,13 @@ class Cig(nn.Module):
 
         with _statistics_kept(model):
             with _frozen(model, not shared):
-                memory = encoder(fused)
-                fused_scores = head.raw_scores(memory, reference_grades)
-            fused_loss = loss(memory if shared else encoder(fused.detach()), reference_grades)
-        terms["structural"] = structural_loss(_unit(main), _unit(reference), image)
+                fused_features = encoder.features(fused)
+                fused_scores = scores(fused_features)
+            if not shared:
+                fused_features = encoder.features(fused.detach())
+            fused_loss = loss(fused_features, reference_grades)
+        alike = [similarity(_unit(real), image) for real in (main, reference)]
+        terms["structural"] = structural_loss(alike[0], alike[1], recipe.cig_structure_loss)
         terms["categorical"] = categorical_loss(reference_scores, fused_scores)
         generation = (
             recipe.cig_structure_weight * terms["structural"]

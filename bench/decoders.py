@@ -98,7 +98,8 @@ class AllNodesDecoder(nn.Module):
             "step_weight": torch.stack([step.weight.T for step in steps]),
             "step_bias": torch.stack([step.bias[None] for step in steps]),
             "sides": sides[:, :, None],
-            "side_means": (sides / sides.sum(2, keepdim=True)).mT,
+            "members": sides.mT,
+            "counts": sides.sum(2)[:, None],
             "inside": inside.float(),
         }.items():
             self.register_buffer(name, value)
@@ -119,13 +120,12 @@ class AllNodesDecoder(nn.Module):
             wide = torch._addmm_activation(first.bias, hidden.flatten(0, 1), first.weight.T)
             hidden = layer.norm3(hidden + layer.linear2(wide).view_as(hidden))
         hidden = self.decoder.norm(hidden).transpose(0, 1)
-        sigmoids = torch.baddbmm(self.step_bias, hidden, self.step_weight).sigmoid()
-        margins = (
-            (sigmoids @ self.side_means).log().diff(dim=2)
-        )  # (nodes, batch, 1), for the right.
+        sigmoids = torch.baddbmm(self.step_bias, hidden, self.step_weight).float().sigmoid()
+        means = sigmoids @ self.members.float() / self.counts
+        margins = means.log().diff(dim=2)  # (nodes, batch, 1), in favour of the right.
         ruled_out = torch.where(margins > 0, self.sides[:, 0], self.sides[:, 1]).sum(0)
         grade = ruled_out.argmin(1)
-        taken = logsigmoid(margins[..., 0].abs().float() / self.temperature)
+        taken = logsigmoid(margins[..., 0].abs() / self.temperature)
         return grade, (taken * self.inside[:, grade]).sum(0).exp()
 
 

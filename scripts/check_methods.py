@@ -22,6 +22,7 @@ from ordfast.evaluation.metrics import Outcomes, minority_grades, ratios
 from ordfast.labels import Dataset, read_labels
 from ordfast.labels.choosing import images_to_score
 from ordfast.labels.splits import unit_of
+from ordfast.meter import Meter
 from ordfast.model.folder import ModelFolder
 from ordfast.text import table_lines
 
@@ -49,15 +50,19 @@ def figures(runs: list[Outcomes], weights: Any) -> Any:
 
 
 def row(name: str, runs: list[Outcomes], control: list[Outcomes], subjects: Any) -> list[str]:
-    """The means, and their differences from the control's. Subjects and seeds are resampled."""
-    generator, ones = np.random.default_rng(0), np.ones(len(subjects))
-    draws = []
+    """The means, and their differences from the control's, with 95% intervals.
+
+    Those add the noise of the test subjects, by resampling, to that of the seeds, by Student's t.
+    """
+    generator, ones, seeds = np.random.default_rng(0), np.ones(len(subjects)), len(runs)
+    by_seed, draws = figures(runs, ones) - figures(control, ones), []
     for _ in range(RESAMPLES if runs is not control else 0):
         weights = generator.exponential(size=subjects.max() + 1)[subjects]
-        gaps = figures(runs, weights) - figures(control, weights)
-        draws.append(generator.choice(gaps, len(gaps)).mean(0))
+        draws.append((figures(runs, weights) - figures(control, weights)).mean(0))
+        if seeds > 1:
+            draws[-1] += generator.standard_t(seeds - 1) * by_seed.std(0, ddof=1) / seeds**0.5
     means, cells = figures(runs, ones).mean(0), [name]
-    gaps = means - figures(control, ones).mean(0)
+    gaps = by_seed.mean(0)
     for at, (_, scale, places) in enumerate(FIGURES.values()):
         cells.append(f"{scale * means[at]:.{places}f}")
         if draws:
@@ -88,11 +93,12 @@ def main() -> None:
         ]
     folders = [ModelFolder(model) for own in models.values() for model in own]
     dataset = read_labels(options.data, labels=options.labels)
-    _, test, _ = images_to_score(dataset, "test", folders, print)
+    _, test, _ = images_to_score(dataset, "test", folders, Meter(shown=True).warn)
     subjects = np.unique(list(map(unit_of, test.examples)), return_inverse=True)[1]
     runs = {name: [outcomes_of(model, test) for model in own] for name, own in models.items()}
     control = next(iter(runs.values()))
-    heading = [f"{len(test.examples):,} images", *(title for title, _, _ in FIGURES.values())]
+    counts = f"Images: {len(test.examples):,}, seeds: {len(options.seeds)}"
+    heading = [counts, *(title for title, _, _ in FIGURES.values())]
     rows = [row(name, own, control, subjects) for name, own in runs.items()]
     print(*table_lines([heading, *rows]), sep="\n")
 

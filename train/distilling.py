@@ -106,7 +106,7 @@ def distil(
     check_confidence(confidence)
     labelling, settings = split_options(options)
     dataset, labelled = any_images(images, labelling, folder.spec, notices)
-    begun = begun_with([out], resume)
+    begun = begun_with(settings, [out] * resume)
     recipe = student_recipe(folder.spec, settings, begun, cascade=max_changed is not None)
     check_start(out, [""], resume=resume, overwrite=overwrite)
     dataset = with_kept_tests(dataset, folder, recipe.test_share, recipe.seed)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from dataclasses import replace as changed
 from pathlib import Path
@@ -41,10 +42,25 @@ def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str,
     return labelling, settings | paths
 
 
-def begun_with(models: Sequence[Path], resume: bool) -> dict[str, Any]:
-    """The defaults that the first run among them began with, which a later release may not have."""
-    recipes = (_header_of(model).get("recipe") for model in models if resume)
-    return next((kept_by(recipe) for recipe in recipes if recipe), {})
+def begun_with(
+    settings: Mapping[str, Any], models: Sequence[Path], others: Sequence[Path] = ()
+) -> dict[str, Any]:
+    """The defaults that the first run among `models` began with, which a later release may not
+    have. If none has begun, those that keep it comparable with the `others`."""
+    for model in (*models, *others):
+        begun, alike = _recipe_of(model), model in models
+        preset, head = settings.get("preset", "default"), settings.get("head", begun.get("head"))
+        if begun.get("preset") == preset and (head == begun.get("head") or not alike):
+            return kept_by(begun, alike=alike)
+    return {}
+
+
+def _recipe_of(model: Path) -> dict[str, Any]:
+    """A finished trial has it beside its scores too, since its run's folder may be deleted."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        scores = model.with_name(f"{model.name}.json")
+        return dict(_header_of(model).get("recipe") or json.loads(scores.read_bytes())["recipe"])
+    return {}
 
 
 def _header_of(model: Path) -> dict[str, Any]:
@@ -93,7 +109,7 @@ class Planner:
     resume: bool
 
     def one(self, settings: Mapping[str, Any]) -> Trial:
-        recipe = make_recipe(settings, begun_with([self.out], self.resume))
+        recipe = make_recipe(settings, begun_with(settings, [self.out] * self.resume))
         dataset = self._recorded(self.out) or self._read(recipe)
         if not recipe.init:
             dataset = with_test(dataset, recipe.test_share, recipe.seed)
@@ -102,8 +118,7 @@ class Planner:
     def folds(self, settings: Mapping[str, Any], protocol: Protocol) -> list[Trial]:
         if make_recipe(settings).head == "ord2seq" and not settings.get("init"):
             settings = {"tree": protocol.tree, **settings}
-        begun = [run.with_suffix("") for run in sorted(self.out.glob("*.run"))]
-        recipe = make_recipe(settings, begun_with(begun, self.resume))
+        recipe = make_recipe(settings)
         if isinstance(self.labelling.get("label_column"), list | tuple):
             raise OptionError("folds take one --label-column")
         if recipe.test_share or recipe.calibrate_on:
@@ -111,6 +126,8 @@ class Planner:
                 "folds draw their own splits: leave out --test-share and --calibrate-on"
             )
         splits = protocol.splits(self._read(recipe), recipe.seed)
+        models = [self.out / name for name in splits if self.resume]
+        recipe = make_recipe(settings, begun_with(settings, models))
         trials = self._resumed([Trial(name, part, recipe) for name, part in splits.items()])
         kept = [t for t in trials if _tested(t.dataset) != _tested(splits[t.name])]
         if kept and not all(run_folder(self.out / t.name).exists() for t in trials):
@@ -122,8 +139,9 @@ class Planner:
 
     def methods(self, settings: Mapping[str, Mapping[str, Any]]) -> list[Trial]:
         """By each one's name. They share a test split."""
+        models = [self.out / name for name in settings if self.resume]
         recipes = {
-            name: make_recipe(own, begun_with([self.out / name], self.resume))
+            name: make_recipe(own, begun_with(own, [self.out / name] * self.resume, models))
             for name, own in settings.items()
         }
         first = next(iter(recipes.values()))

@@ -252,14 +252,11 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return (1 + math.cos(math.pi * (step - warm_up) / (steps - warm_up))) / 2
 
 
-# With these, Ord2Seq's transformer learns as soon as a linear head does.
-_QUICK_HEAD = {"head_start": "pooling", "pooled_weight": 1.0, "dropout": 0.0}
 # For `accurate`'s own backbone. With three times the rate, it is no better than the default.
 _ACCURATE = {"stage": 2, "learning_rate": 1e-4, "layer_decay": 1.0, "head_epochs": 0}
+_SINCE_0_3 = ("head_start", "cig_structure_loss")
 _PAPER = {
     "head_start": "random",
-    "pooled_weight": 0.0,
-    "dropout": 0.1,
     "cig_structure_loss": "paper",
     "encoder_layers": 6,
     "decoder_layers": 6,
@@ -311,12 +308,13 @@ def make_recipe(settings: Mapping[str, Any], defaults: Mapping[str, Any] | None 
     values.setdefault("droppable", [name for name in AUGMENTATIONS if name not in settings])
     if values.get("backbone", _DEFAULT_BACKBONE) == _DEFAULT_BACKBONE:
         values.setdefault("stage", 3)  # Finer tokens score higher, and it trains faster.
-    if preset == "accurate" and values["backbone"] == _ACCURATE_BACKBONE and not values.get("init"):
+    if preset == "accurate" and _is_convnext_tiny(values["backbone"]) and not values.get("init"):
         values = _ACCURATE | values
-    if values.get("head", "ord2seq") == "ord2seq" and "alpha" not in values:
-        values.setdefault("loss", "log+rps")  # Only the paper's loss has an alpha.
-        if values["loss"] != "own":
-            values = _QUICK_HEAD | values
+    if values.get("head", "ord2seq") == "ord2seq":
+        values.setdefault("loss", "own" if "alpha" in values else "log+rps")  # Only that has one.
+        values.setdefault("head_start", "random" if values["loss"] == "own" else "pooling")
+    if values.get("head_start") == "pooling":  # With these, it learns as soon as a linear head.
+        values = {"pooled_weight": float(values.get("freeze") != 1), "dropout": 0.0} | values
     if values.get("cig"):
         values.setdefault("cig_structure_loss", "code")
     try:
@@ -325,12 +323,23 @@ def make_recipe(settings: Mapping[str, Any], defaults: Mapping[str, Any] | None 
         raise InputError(f"a setting is wrong: {error}") from error
 
 
-def kept_by(begun: Mapping[str, Any]) -> dict[str, Any]:
-    """Of a run's recorded recipe, the settings whose defaults have changed between releases."""
-    names = [*_QUICK_HEAD, "cig_structure_loss"]
+def _is_convnext_tiny(backbone: Any) -> bool:
+    return str(backbone).partition(".")[0] == _ACCURATE_BACKBONE.partition(".")[0]
+
+
+def kept_by(begun: Mapping[str, Any], *, alike: bool) -> dict[str, Any]:
+    """Of a run's recorded recipe, the settings whose defaults have changed between releases.
+
+    They are for a run of the same method if `alike`, and otherwise for one to compare with it.
+    """
+    kept = {}
     if begun.get("preset") == "accurate":
-        names.append("backbone")
-    return {name: begun.get(name, getattr(Recipe(), name)) for name in names}
+        kept = {
+            name: begun.get(name) for name in ("backbone", "stage", *(_ACCURATE if alike else ()))
+        }
+    if alike or "head_start" not in begun:
+        kept |= {name: begun.get(name, getattr(Recipe(), name)) for name in _SINCE_0_3}
+    return kept
 
 
 def _size_of(given: Any) -> Any:

@@ -23,8 +23,12 @@ _HARMLESS = "num_classes global_pool in_chans img_size dynamic_img_size drop_pat
 ABOUT_THE_IMAGES = ("flip", "shift", "rotate", "zoom", "jitter", "frame")
 _ABOUT_THE_LOSS = ("loss", "balance", "correct_prior", "dropout")
 # Short and slow, so that the model keeps what it knows.
-_CARRYING_ON = {"images": 3000, "head_learning_rate": 3e-5, "head_epochs": 0}
-_TRAINED_HEAD = {"head_start": "random", "pooled_weight": 0.0}  # It needs no help to start.
+_CARRYING_ON = {
+    "images": 3000,
+    "head_learning_rate": 3e-5,
+    "head_epochs": 0,
+    "head_start": "random",
+}
 
 
 class _Normalisation(msgspec.Struct):
@@ -96,7 +100,7 @@ def settings_to_start(given: Mapping[str, Any]) -> dict[str, Any]:
                 f"--init carries on with {name} = {shape[name]}, so it can't be {given[name]}"
             )
     kept = trained_with(folder.spec, ABOUT_THE_IMAGES + _ABOUT_THE_LOSS)
-    return kept | _CARRYING_ON | _TRAINED_HEAD | shape
+    return kept | _CARRYING_ON | shape
 
 
 def check_enough_to_calibrate(source: ModelFolder, dataset: Dataset) -> None:

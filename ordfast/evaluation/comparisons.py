@@ -10,7 +10,7 @@ from .metrics import Figures
 Settings = dict[str, Any]
 
 _ORD2SEQ: Settings = {"head": "ord2seq", "cig": False, "loss": "own"}
-_AS_DEFAULT: Settings = _ORD2SEQ | {"head_start": "pooling", "pooled_weight": 1.0, "dropout": 0.0}
+_LOSS_ALONE: Settings = _ORD2SEQ | {"head_start": "random"}
 _SOFTMAX: Settings = {"head": "softmax", "cig": False, "tree": None}
 _CIG: Settings = {"cig": True, "cig_continued_share": 0.0}
 SUITES: dict[str, dict[str, Settings]] = {
@@ -18,6 +18,7 @@ SUITES: dict[str, dict[str, Settings]] = {
         **{head: _SOFTMAX | {"head": head} for head in ("softmax", "sord", "corn", "poe")},
         "ord2seq": _ORD2SEQ,
         "ord2seq-no-mask": _ORD2SEQ | {"alpha": 1.0},
+        "ord2seq-default": {"head": "ord2seq", "cig": False},
         "softmax-cig": _SOFTMAX | {"cig": True},
         "ord2seq-cig": _ORD2SEQ | {"cig": True},
     },
@@ -28,8 +29,8 @@ SUITES: dict[str, dict[str, Settings]] = {
         "ord2seq": _ORD2SEQ,
     },
     "losses": {
-        **{loss: _AS_DEFAULT | {"loss": loss} for loss in ("own", "log", "rps", "log+rps")},
-        "balanced": _AS_DEFAULT | {"loss": "log+rps", "balance": 0.5, "correct_prior": True},
+        **{loss: _LOSS_ALONE | {"loss": loss} for loss in ("own", "log", "rps", "log+rps")},
+        "balanced": _LOSS_ALONE | {"loss": "log+rps", "balance": 0.5, "correct_prior": True},
     },
     "alpha": {f"alpha-{n / 10}": _ORD2SEQ | {"alpha": n / 10} for n in range(10)},
     "cig-ablation": {  # Its Table 4, for the head that was asked for.

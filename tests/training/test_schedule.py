@@ -1,5 +1,6 @@
 """What each step of a training changes, and how much."""
 
+import json
 import re
 import time
 from pathlib import Path
@@ -22,6 +23,8 @@ from support.tasks import TINY, TINY_FLAGS, accuracy, fit, loss_of
 
 import ordfast
 from ordfast import meter
+from ordfast.evaluation.comparisons import SUITES
+from ordfast.evaluation.protocols import Protocol
 
 
 def built(**settings):
@@ -119,6 +122,24 @@ def test_a_run_of_the_last_release_resumes_with_the_defaults_that_it_began_with(
     assert resumed.cig_structure_loss == "paper"
     with pytest.raises(ordfast.InputError, match="can't resume: the run has"):
         Run(Path("out")).load(make_recipe(settings))
+
+
+def test_a_resumed_comparison_keeps_one_recipe_and_folds_ignore_other_runs(discs):
+    old = make_recipe(
+        {"preset": "accurate", "backbone": "test_vit", "head_start": "random"}
+    ).record()
+    del old["head_start"], old["pooled_weight"], old["cig_structure_loss"]
+    Path("out").mkdir()
+    Path("out/no-cig.json").write_text(json.dumps({"recipe": old}))  # Its run's folder is gone.
+    planner = Planner(discs, {}, Path("out"), resume=True)
+    rows = {name: {"preset": "accurate"} | own for name, own in SUITES["cig-ablation"].items()}
+    first, *later = (trial.recipe for trial in planner.methods(rows))
+    assert first.first_difference(old) is None
+    assert {(one.backbone, one.dropout, one.cig_structure_loss) for one in later} == {
+        ("test_vit", 0.1, "paper")
+    }
+    for trial in planner.folds({"preset": "accurate"}, Protocol(2)):
+        assert trial.recipe == make_recipe({"preset": "accurate"})
 
 
 def test_each_layer_learns_more_slowly_than_the_one_above():

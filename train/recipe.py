@@ -252,7 +252,7 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return (1 + math.cos(math.pi * (step - warm_up) / (steps - warm_up))) / 2
 
 
-# For `accurate`'s own backbone. With three times the rate, it is no better than the default.
+# For `accurate`'s own backbone, which learns nothing at a ResNet's rate.
 _ACCURATE = {"stage": 2, "learning_rate": 1e-4, "layer_decay": 1.0, "head_epochs": 0}
 _SINCE_0_3 = ("head_start", "cig_structure_loss")
 _PAPER = {
@@ -311,7 +311,8 @@ def make_recipe(settings: Mapping[str, Any], defaults: Mapping[str, Any] | None 
     if preset == "accurate" and _is_convnext_tiny(values["backbone"]) and not values.get("init"):
         values = _ACCURATE | values
     if values.get("head", "ord2seq") == "ord2seq":
-        values.setdefault("loss", "own" if "alpha" in values else "log+rps")  # Only that has one.
+        # Only the paper's own loss has an alpha.
+        values.setdefault("loss", "own" if "alpha" in values else "log+rps")
         values.setdefault("head_start", "random" if values["loss"] == "own" else "pooling")
     if values.get("head_start") == "pooling":  # With these, it learns as soon as a linear head.
         values = {"pooled_weight": float(values.get("freeze") != 1), "dropout": 0.0} | values

@@ -7,6 +7,7 @@ import math
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -49,16 +50,18 @@ class HostEncoder(GpuEncoder):
         return self.site.runtime.Graph(self.site.stream, self.enqueuer(batch)).launch
 
 
+def emulated_engine(request, precision="fp32", devices=(0,), encoder=HostEncoder):
+    def make(device):
+        return cuda.fit_in_memory(request, device, precision, encoder, emulated_native())
+
+    made = on_each(make, devices, request.folder)
+    probe.check(made, request.folder)
+    return made
+
+
 class Rig:
     def __init__(self, model, precision="fp32", devices=(0,), encoder=HostEncoder, batch=4):
-        def engine(request):
-            def make(device):
-                return cuda.fit_in_memory(request, device, precision, encoder, emulated_native())
-
-            made = on_each(make, devices, request.folder)
-            probe.check(made, request.folder)
-            return made
-
+        engine = partial(emulated_engine, precision=precision, devices=devices, encoder=encoder)
         self.said = []
         self.grader = grader_on(engine, model, threads=2, batch_size=batch, report=self.said.append)
         self.engine = self.grader.engine
@@ -199,7 +202,7 @@ def test_a_spoiled_capture_is_tried_again_and_no_garbage_is_collected_in_one(mod
     assert collecting == [False] * 4 and gc.isenabled()
 
 
-def test_two_loads_take_turns_to_capture(model):
+def test_two_loads_take_turns_to_capture(model, monkeypatch):
     together, inside = threading.Barrier(2, timeout=60), []
 
     class Watched(HostEncoder):
@@ -212,8 +215,9 @@ def test_two_loads_take_turns_to_capture(model):
             time.sleep(0.05)
             return super().capture(batch)
 
+    monkeypatch.setattr("ordfast.grader.engine_for", partial(emulated_engine, encoder=Watched))
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda _: Rig(model, encoder=Watched, batch=2), range(2)))
+        list(pool.map(lambda _: ordfast.load(model, threads=2, batch_size=2), range(2)))
     assert inside[0] is inside[1] and inside[2] is inside[3]
 
 

@@ -12,6 +12,8 @@ from ordfast.engine.prediction import Prediction
 
 
 def grader_on(make_engine, model, **loading):
+    # Patches that overlap can end in the wrong order, and leave one in place for later tests.
+    assert threading.current_thread() is threading.main_thread()
     with patch("ordfast.grader.engine_for", make_engine):
         return ordfast.Grader(model, **loading)
 

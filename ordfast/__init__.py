@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .exporting.exporting import export_onnx
     from .quantization.quantizing import quantize
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "BackendError",
     "Grader",

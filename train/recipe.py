@@ -62,7 +62,7 @@ _SLOWER_TO_CARRY_ON = 20
 
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """docs/training.md explains each setting, and docs/accuracy.md the defaults."""
+    """docs/training.md explains each setting and its default."""
 
     preset: str = "default"  # Where the other values began.
     backbone: str = _DEFAULT_BACKBONE

@@ -165,7 +165,7 @@ def test_the_command_writes_a_standard_graph_that_names_its_model(calibrated):
     assert "pass --overwrite" in again.stderr
 
 
-@pytest.mark.parametrize("version", ["1", "2"])
+@pytest.mark.parametrize("version", ["1", "2", "3"])
 def test_stored_models_are_exported(version):
     stored = Path(__file__).parents[1] / "promises/stored" / version
     folders = [ModelFolder(spec.parent) for spec in stored.glob("*/model.json")]

@@ -23,6 +23,10 @@ def recorded(request, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["screener", "cascade", "transformer"])
 def test_a_model_folder_gives_every_recorded_column(recorded, name):
+    assert_gives_its_whole_rows(recorded, name)
+
+
+def assert_gives_its_whole_rows(recorded, name):
     with ordfast.load(name, device="cpu", precision="fp32") as grader:
         assert grader.model_id == recorded["whole_rows"][name]["model_id"]
         rows = [row.to_dict() for row in grader.predict(["images/test", "odd"])]

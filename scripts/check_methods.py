@@ -35,11 +35,13 @@ FIGURES = {  # Each one's heading, scale and decimals.
 RESAMPLES = 2000
 
 
-def outcomes_of(model: Path, test: Dataset) -> Outcomes:
+def outcomes_of(model: Path, test: Dataset, *, median: bool) -> Outcomes:
     with ordfast.load(model, precision="fp32") as grader:
         rows = grader.predict([example.image for example in test.examples], on_error="raise")
         minority = minority_grades(grader.spec.training["images_by_grade"])
     given, shares = [row.grade_index for row in rows], [row.probabilities for row in rows]
+    if median:
+        given = (np.cumsum(shares, axis=1) < 0.5).sum(1).tolist()
     return Outcomes(test.positions(test.examples), given, shares, minority)
 
 
@@ -80,6 +82,7 @@ def main() -> None:
     parser.add_argument("--set", action="append", default=[], help="KEY=VALUE, for every recipe")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--threads", type=int)
+    parser.add_argument("--median", action="store_true", help="in place of each model's own rule")
     options = parser.parse_args()
     models: dict[str, list[Path]] = {}
     for name, _, own in (recipe.partition(":") for recipe in options.recipes):
@@ -95,7 +98,10 @@ def main() -> None:
     dataset = read_labels(options.data, labels=options.labels)
     _, test, _ = images_to_score(dataset, "test", folders, Meter(shown=True).warn)
     subjects = np.unique(list(map(unit_of, test.examples)), return_inverse=True)[1]
-    runs = {name: [outcomes_of(model, test) for model in own] for name, own in models.items()}
+    runs = {
+        name: [outcomes_of(model, test, median=options.median) for model in own]
+        for name, own in models.items()
+    }
     control = next(iter(runs.values()))
     counts = f"Images: {len(test.examples):,}, seeds: {len(options.seeds)}"
     heading = [counts, *(title for title, _, _ in FIGURES.values())]

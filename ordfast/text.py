@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 
 Table = Sequence[Sequence[str]]  # The first row is the header.
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # A spreadsheet runs a cell that starts so.
 
 
 def harmless(text: str) -> str:

@@ -13,7 +13,7 @@ from typing import IO, Any
 from ..errors import InputError, OptionError, one_line
 from ..model.scale import grade_numbers
 from ..rows.columns import Columns, Record, arrow_schema, type_of
-from ..sources.names import FORMULA_STARTS
+from ..text import FORMULA_STARTS
 
 FORMATS = (".csv", ".jsonl", ".parquet")
 _ROW_GROUP = 8192

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 import msgspec
 
 from ..errors import InputError, OptionError
+from ..text import FORMULA_STARTS
 from .folder import WEIGHTS, ModelFolder, ModelName
-
-_RUN_AS_A_FORMULA = ("=", "+", "-", "@")
 
 
 def by_name(models: Sequence[ModelName]) -> dict[str, ModelFolder]:
@@ -26,7 +25,7 @@ def by_name(models: Sequence[ModelName]) -> dict[str, ModelFolder]:
 def check_name(name: str) -> None:
     """It names a folder, and starts some columns' names."""
     is_plain = name.isprintable() and name == name.strip() and not set(name) & set("/\\")
-    if not (name and is_plain) or name.startswith((".", *_RUN_AS_A_FORMULA)):
+    if not (name and is_plain) or name.startswith((".", *FORMULA_STARTS)):
         raise InputError(f"{name[:40]!r} can't name a model's folder and its columns: rename it")
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 from ..errors import InputError
 from ..images import formats
+from ..text import FORMULA_STARTS
 from . import dicom_classes
 
 HEAD_BYTES = 1024  # Enough for any format's mark, and for a DICOM file's class.
@@ -34,7 +35,6 @@ _SYSTEM_FILES = frozenset(
 _SYSTEM_FOLDERS = re.compile(r"RECYCLER|FOUND\.\d{3}|@GMT-[\d.]{10}-[\d.]{8}")
 _EXTENSION = re.compile(r"\.(?!\d+$)[^.\s]{1,12}$")
 _ESCAPES = re.compile(r"[\x00\udc80-\udcff]|\\(?=x[0-9a-f]{2})")
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def extension(name: str) -> str:

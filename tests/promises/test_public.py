@@ -76,7 +76,11 @@ def spelled(parameter):
 
 @pytest.mark.parametrize("name", CALLS)
 def test_calls(name):
-    positional, keywords = (part.split() for part in CALLS[name].split("*"))
+    assert_takes(name, CALLS[name])
+
+
+def assert_takes(name, promised):
+    positional, keywords = (part.split() for part in promised.split("*"))
     now = list(inspect.signature(pkgutil.resolve_name(f"ordfast.{name}")).parameters.values())
     by_position = [spelled(p) for p in now if p.kind is p.POSITIONAL_OR_KEYWORD]
     assert by_position[: len(positional)] == positional
@@ -86,9 +90,13 @@ def test_calls(name):
 
 @pytest.mark.parametrize("name", FLAGS)
 def test_flags(name):
+    assert_has_flags(name, FLAGS[name])
+
+
+def assert_has_flags(name, promised):
     one = typer.main.get_command(app).commands[name]
     now = {flag for option in one.params for flag in option.opts + option.secondary_opts}
-    assert set(FLAGS[name].split()) <= now
+    assert set(promised.split()) <= now
     assert f"Example: ordfast {name} " in one.help
 
 

@@ -1,6 +1,5 @@
 """What the second release added to the tables of `test_public.py`, under the same promise."""
 
-import pkgutil
 import re
 
 import pytest
@@ -57,22 +56,23 @@ image_errors_total unfamiliar_total unfamiliar_share model_info"""
 
 
 @pytest.mark.parametrize("name", CALLS)
-def test_calls(name, monkeypatch):
-    assert callable(pkgutil.resolve_name(f"ordfast.{name}"))
-    monkeypatch.setattr(test_public, "CALLS", CALLS)
-    test_public.test_calls(name)
+def test_calls(name):
+    test_public.assert_takes(name, CALLS[name])
 
 
 @pytest.mark.parametrize("name", FLAGS)
-def test_flags(name, monkeypatch):
-    monkeypatch.setattr(test_public, "FLAGS", FLAGS)
-    test_public.test_flags(name)
+def test_flags(name):
+    test_public.assert_has_flags(name, FLAGS[name])
 
 
 @pytest.mark.parametrize(("name", "option"), CHOICES)
 def test_choices(name, option):
+    assert_offers(name, option, CHOICES[name, option])
+
+
+def assert_offers(name, option, promised):
     listed = re.search(rf"--{option} \W(\w+(?:\|\w+)+)", run(name, "--help").stdout)[1]
-    assert set(CHOICES[name, option].split()) <= set(listed.split("|"))
+    assert set(promised.split()) <= set(listed.split("|"))
 
 
 def test_attributes_settings_and_columns(calibrated, photos):

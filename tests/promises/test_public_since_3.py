@@ -66,21 +66,18 @@ SCREENER, RESNET = STORED / "3/screener", STORED / "3/resnet"
 
 
 @pytest.mark.parametrize("name", CALLS)
-def test_calls(name, monkeypatch):
-    monkeypatch.setattr(test_public, "CALLS", CALLS)
-    test_public.test_calls(name)
+def test_calls(name):
+    test_public.assert_takes(name, CALLS[name])
 
 
 @pytest.mark.parametrize("name", FLAGS)
-def test_flags(name, monkeypatch):
-    monkeypatch.setattr(test_public, "FLAGS", FLAGS)
-    test_public.test_flags(name)
+def test_flags(name):
+    test_public.assert_has_flags(name, FLAGS[name])
 
 
 @pytest.mark.parametrize(("name", "option"), CHOICES)
-def test_choices(name, option, monkeypatch):
-    monkeypatch.setattr(test_public_since_2, "CHOICES", CHOICES)
-    test_public_since_2.test_choices(name, option)
+def test_choices(name, option):
+    test_public_since_2.assert_offers(name, option, CHOICES[name, option])
 
 
 def test_attributes_and_settings(tmp_path, photos):

@@ -16,11 +16,19 @@ STORED = Path(__file__).parent / "stored"
 MODELS = ["ord2seq", "softmax", "sord", "corn", "poe", "int8"]
 
 
-@pytest.fixture(params=sorted(folder.name for folder in STORED.iterdir()))
-def recorded(request, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(STORED / request.param, tmp_path / "stored"))
-    shutil.unpack_archive("images.zip", "images")
-    return json.loads(Path("recorded.json").read_text())
+def stored_since(first):
+    """A fixture that works in a copy of each version from `first`, and gives what it recorded."""
+
+    @pytest.fixture(params=sorted(f.name for f in STORED.iterdir() if int(f.name) >= first))
+    def recorded(request, tmp_path, monkeypatch):
+        monkeypatch.chdir(shutil.copytree(STORED / request.param, tmp_path / "stored"))
+        shutil.unpack_archive("images.zip", "images")
+        return json.loads(Path("recorded.json").read_text())
+
+    return recorded
+
+
+recorded = stored_since(1)
 
 
 def assert_as_recorded(rows, want, tolerance):

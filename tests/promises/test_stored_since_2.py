@@ -1,24 +1,15 @@
 """What format version 2 added: calibration, trimming, native int8, and cascades."""
 
-import json
 import os
-import shutil
 from pathlib import Path
 
 import pytest
 from support.calibrated import run
-from test_stored import STORED
+from test_stored import stored_since
 
 import ordfast
 
-VERSIONS = sorted(folder.name for folder in STORED.iterdir() if folder.name != "1")
-
-
-@pytest.fixture(params=VERSIONS)
-def recorded(request, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(STORED / request.param, tmp_path / "stored"))
-    shutil.unpack_archive("images.zip", "images")
-    return json.loads(Path("recorded.json").read_text())
+recorded = stored_since(2)
 
 
 @pytest.mark.parametrize("name", ["screener", "cascade", "transformer"])

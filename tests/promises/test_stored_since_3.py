@@ -1,27 +1,18 @@
 """What format version 3 added: oblong images, offsets, int8 convolutions, and joint jobs."""
 
-import json
 import os
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 from support.calibrated import run
 from support.commands import rows_of
-from test_stored import STORED
+from test_stored import stored_since
 from test_stored_since_2 import assert_gives_its_whole_rows
 
 import ordfast
 
-VERSIONS = sorted(folder.name for folder in STORED.iterdir() if int(folder.name) >= 3)
-
-
-@pytest.fixture(params=VERSIONS)
-def recorded(request, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(STORED / request.param, tmp_path / "stored"))
-    shutil.unpack_archive("images.zip", "images")
-    return json.loads(Path("recorded.json").read_text())
+recorded = stored_since(3)
 
 
 @pytest.mark.parametrize("name", ["resnet", "oblong", "large"])

@@ -283,7 +283,7 @@ _PAPER = {
 _CIG = {**_PAPER, "head": "softmax", "encoder_layers": 0, "cig": True, "batch_size": 18}
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
-    "accurate": {"backbone": _ACCURATE_BACKBONE, "images": 30_000},
+    "accurate": {"backbone": _ACCURATE_BACKBONE},
     "frozen": {"backbone": _FOUNDATION_BACKBONE, "freeze": 1.0, "images": 15_000},
     "paper-vgg": {**_PAPER, "backbone": "vgg16_bn"},
     "paper-pvt": {**_PAPER, "backbone": "pvt_v2_b1"},
@@ -335,9 +335,8 @@ def kept_by(begun: Mapping[str, Any], *, alike: bool) -> dict[str, Any]:
     """
     kept = {}
     if begun.get("preset") == "accurate":
-        kept = {
-            name: begun.get(name) for name in ("backbone", "stage", *(_ACCURATE if alike else ()))
-        }
+        changed = ("backbone", "stage", "images", *(_ACCURATE if alike else ()))
+        kept = {name: begun.get(name) for name in changed}
     if alike or "head_start" not in begun:
         kept |= {name: begun.get(name, getattr(Recipe(), name)) for name in _SINCE_0_3}
     return kept

@@ -111,13 +111,13 @@ def test_a_run_of_the_last_release_resumes_with_the_defaults_that_it_began_with(
     )
     today = make_recipe(settings).record()
     if "backbone" in begun:
-        begun = begun | {"stage": None, "learning_rate": 3e-5, "layer_decay": 0.9}
+        begun = begun | {"stage": None, "learning_rate": 3e-5, "layer_decay": 0.9, "images": 30_000}
     recipe = {name: today[name] for name in stored["recipe"] if name in today} | begun
     Path("out.run").mkdir()
     torch.save(stored | {"recipe": recipe}, "out.run/checkpoint.pt")
     resumed = Planner(discs, {}, Path("out"), resume=True).one(settings).recipe
     assert Run(Path("out")).load(resumed)["step"] == stored["step"]
-    assert resumed.backbone == recipe["backbone"]
+    assert (resumed.backbone, resumed.images) == (recipe["backbone"], recipe["images"])
     assert (resumed.head_start, resumed.pooled_weight) == ("random", 0)
     assert resumed.cig_structure_loss == "paper"
     with pytest.raises(ordfast.InputError, match="can't resume: the run has"):

@@ -52,8 +52,8 @@ def channels_of_frame(file: Any, full: Any, pages: list[Any], settings: Preproce
     """A page for each channel. `full` is the first page that is a picture."""
     if full is pages[0] and (file.is_ome or file.is_imagej or file.is_shaped):
         series = file.series[0]
-        axes = series.get_axes(False)[: -len(series.keyframe.axes)].rstrip("YXS")
-        shape = series.get_shape(False)[: len(axes)]
+        axes = series.axes[: -len(series.keyframe.axes)].rstrip("YXS")
+        shape = series.shape[: len(axes)]
         if math.prod(shape) > 1 and math.prod(shape) * full.size == series.size:
             is_grey = file.is_imagej and file.imagej_metadata.get("mode") == "grayscale"
             if is_grey and dict(zip(axes, shape, strict=True)).get("C", 1) > 3:

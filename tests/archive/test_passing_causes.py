@@ -96,7 +96,7 @@ def test_a_nan_from_the_model_is_not_blamed_on_the_file(photos, request, head, g
 
 
 def test_auto_is_recorded_as_what_ran_and_a_resume_keeps_to_that(photos):
-    stored = Path(__file__).parents[1] / "promises/stored/1/int8"
+    stored = Path(__file__).parents[1] / "promises/stored/3/resnet"  # `auto` takes its native int8.
     command = ["grade", photos, "--model", stored, "--device=cpu", "--resume", "-o"]
 
     def recorded(output):

@@ -123,16 +123,17 @@ def test_the_launch_gives_the_pooled_memory(rig, grader):
     np.testing.assert_allclose(rig.grader.embed(PIXELS), grader.embed(PIXELS), atol=1e-4)
 
 
-def test_cuda_1_opens_no_context_on_gpu_0(model):
+def test_cuda_1_opens_no_context_on_gpu_0(model, monkeypatch):
     close_contexts = ctypes.CDLL(emulated_native().__file__).emulator_close_contexts
     gc.collect()
     close_contexts()
+    monkeypatch.setattr("ordfast.grader.engine_for", partial(emulated_engine, devices=[1]))
     with ThreadPoolExecutor(1) as pool:  # A new thread starts on GPU 0.
-        rig = pool.submit(Rig, model, devices=[1], batch=1).result()
-    rig.predict(PIXELS[0])
-    rig.grader.close()
-    held = [rig]
-    del rig
+        grader = pool.submit(ordfast.load, model, threads=2, batch_size=1).result()
+    grader.predict(PIXELS[0], preprocessed=True)
+    grader.close()
+    held = [grader]
+    del grader
     with ThreadPoolExecutor(1) as pool:
         pool.submit(lambda: (held.clear(), gc.collect())).result()
     assert close_contexts() == 0b10

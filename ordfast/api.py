@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Mapping
 from typing import Any, Unpack
 
 from .engine.orders import Channels
 from .grader import Grader, LoadOptions
 from .model.folder import DEFAULT_MODEL, FILES, SPEC, ModelName, locate, remote_model
+from .mutex import Mutex
 from .rows.making import OnError
 from .rows.results import Results
 from .rows.row import Row
 
 _MOST_MODELS = 8
 
-_lock = threading.Lock()
+_lock = Mutex()
 _graders: dict[tuple[Any, ...], tuple[list[Any], Grader]] = {}
 
 
@@ -74,7 +74,7 @@ def _file_state(path: os.PathLike[str]) -> tuple[int, ...] | None:
 
 def _after_fork() -> None:
     global _lock
-    _lock = threading.Lock()  # The thread that held it didn't come along.
+    _lock = Mutex()  # The thread that held it didn't come along.
 
 
 os.register_at_fork(after_in_child=_after_fork)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+
+from .mutex import Mutex
 
 STRETCHED = "stretched"  # A deep image that was scaled by its own range.
 
@@ -18,7 +19,7 @@ class Clock:
         self.seconds: dict[str, float] = defaultdict(float)
         # Images, by the number of the model's member that answered, or by what befell them.
         self.counts: Counter[int | str] = Counter()
-        self._lock = threading.Lock()
+        self._lock = Mutex()
 
     def count(self, kinds: Iterable[int | str]) -> None:
         with self._lock:

@@ -5,20 +5,20 @@ from __future__ import annotations
 import csv
 import io
 import json
-import threading
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
 from ..errors import InputError, OptionError, one_line
 from ..model.scale import grade_numbers
+from ..mutex import Mutex
 from ..rows.columns import Columns, Record, arrow_schema, type_of
 from ..text import FORMULA_STARTS
 
 FORMATS = (".csv", ".jsonl", ".parquet")
 _ROW_GROUP = 8192
 _ROW_GROUP_CHARACTERS = 2**23  # Of its ids and errors.
-_csv_limit_lock = threading.Lock()
+_csv_limit_lock = Mutex()
 
 
 def format_of(path: Path) -> str:

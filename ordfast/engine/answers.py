@@ -2,12 +2,11 @@
 
 A KeyboardInterrupt can arrive between any two lines of Python. `threading.Condition` is written in
 Python, so an interrupt can leave it locked, and the worker that came to deliver would wait for
-ever. Here a caller uses only locks and queues that are written in C, whose steps can't be split.
+ever. Here a caller uses only a `Mutex` and queues written in C, whose steps can't be split.
 """
 
 from __future__ import annotations
 
-import _thread
 import logging
 import queue
 import threading
@@ -17,11 +16,12 @@ from contextlib import suppress
 from typing import Any, Self, TypeVar
 
 from ..errors import OrdfastError
+from ..mutex import Mutex
 
 Value = TypeVar("Value")
 
 
-class _Condition(_thread.RLock):  # type: ignore[misc]
+class _Condition(Mutex):  # type: ignore[misc]
     """What `Future` needs of one. Its callers have done their waiting before they take the lock."""
 
     def __init__(self) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import math
 import shutil
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 from .. import _native
 from ..errors import BackendError, one_line
 from ..images import Pixels
+from ..mutex import Mutex
 from .request import Request
 
 Enqueue = Callable[[], None]
@@ -73,7 +73,7 @@ class Site:
         self.stream = self.runtime.Stream(device)
         self.pixels = self.buffer(batch_size * math.prod(self.image_shape))
         self.memory = self.buffer(batch_size * math.prod(self.memory_shape) * 4)
-        self._lock = threading.Lock()
+        self._lock = Mutex()
 
     def buffer(self, size: int) -> Any:
         return self.runtime.Buffer(self.device, size)

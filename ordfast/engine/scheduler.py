@@ -24,6 +24,7 @@ from contextlib import suppress
 from functools import partial
 
 from ..errors import BackendError, OrdfastError
+from ..mutex import Mutex
 from .batch import Batch, Claim
 from .engine import Engine
 from .forks import never_free_in_a_child, refuse_after_fork, was_forked
@@ -47,13 +48,14 @@ class Scheduler:
         self.batch_size, self._accelerators = engine.batch_size, engine.accelerators
         # Each message is run by one worker, with the lock. None only wakes one.
         self._inbox: queue.SimpleQueue[Order | Task | None] = queue.SimpleQueue()
-        self._lock = threading.Lock()  # Over all that follows.
+        self._lock = Mutex()  # Over all that follows.
         self._orders: deque[Order] = deque()
         self._downloading: dict[Order, Future[bytes]] = {}
         self._waiting: Counter[Wanted] = Counter()  # Items that no reader has claimed.
         self._batches: list[Batch] = []
         self._free_threads, self._free_launches = threads, self._slots
         self._closed = self._ended = False
+        self._workers_gone = 0
         self._batch_sizes: Counter[int] = Counter()
         self.workers: set[threading.Thread] = set()
         never_free_in_a_child(engine)
@@ -129,22 +131,23 @@ class Scheduler:
         while task := self._wait_for_task(engine):
             task()
             del task  # Or an idle worker would keep its last images alive.
-        self._refuse_the_rest()
+        if self._ended:
+            self._refuse_the_rest()
 
     def _wait_for_task(self, engine: Engine) -> Task | None:
         message = None
         while True:
             with self._lock:
-                if self._ended:
-                    self._inbox.put(message)
-                    return None
                 self._take_messages(message)
                 if task := self._next_task(engine):
                     if self._orders or any(map(self._is_ready, self._batches)):
                         self._inbox.put(None)
                     return task
                 if self._closed and not (self._orders or self._batches or self._downloading):
-                    self._ended = True
+                    # Another worker may have taken an earlier order, and be waiting for the lock.
+                    self._workers_gone += 1
+                    self._ended = self._workers_gone >= len(self.workers)
+                    self._inbox.put(None)
                     return None
             del message  # As for a task.
             message = self._inbox.get()

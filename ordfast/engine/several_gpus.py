@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ from ..clock import Clock
 from ..errors import BackendError
 from ..images import Pixels
 from ..model.folder import ModelFolder
+from ..mutex import Mutex
 from . import probe
 from .cuda import CudaEngine
 from .engine import Engine
@@ -48,7 +48,7 @@ class SeveralGpus(Engine):
         self.accelerators = len(engines)
         self.accelerator_slots = sum(engine.accelerator_slots for engine in engines)
         self._running = dict.fromkeys(engines, 0)
-        self._lock = threading.Lock()
+        self._lock = Mutex()
 
     def lend_pixels(self) -> Pixels | None:
         """Any GPU can copy from memory that was pinned for another."""

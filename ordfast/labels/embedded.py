@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import tempfile
-import threading
 import weakref
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import InputError
+from ..mutex import Mutex
 from ..sources import parquet
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ class _Spool:
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 (closed by the finaliser)
-        self._lock = threading.Lock()
+        self._lock = Mutex()
         weakref.finalize(self, self._file.close)
 
     def append(self, data: bytes) -> int:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
 
-_turn = threading.RLock()  # The settings are the whole process's.
+from ..mutex import Mutex
+
+_turn = Mutex()  # The settings are the whole process's.
 
 
 @contextmanager

@@ -5,7 +5,6 @@ from __future__ import annotations
 import gc
 import queue
 import sys
-import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sized
 from concurrent.futures import Future
@@ -14,6 +13,7 @@ from types import FunctionType, GeneratorType, ModuleType
 from typing import Any
 
 from ..errors import InputError
+from ..mutex import Mutex
 from .inputs import calls_of, expander, inputs_of, is_end
 from .item import DeviceImage, Item
 
@@ -29,9 +29,9 @@ class Source:
 
     def __init__(self, images: Any, max_pixels: int) -> None:
         self._images, self._expand = images, expander(max_pixels)
-        self._closed, self._turn = False, threading.RLock()
+        self._closed, self._turn = False, Mutex()
         self._rest: Iterator[Item] = iter(())  # Of the latest input, such as a batch or a folder.
-        self._expanding = threading.RLock()
+        self._expanding = Mutex()
         self._taken: deque[tuple[str, Any]] = deque()
 
     def items(self) -> Iterator[Item]:

@@ -6,6 +6,7 @@ import queue
 import random
 import sys
 import threading
+import time
 from collections import Counter
 from contextlib import suppress
 from functools import partial
@@ -18,6 +19,7 @@ from support.pictures import png, write_folder
 
 import ordfast
 from ordfast.engine import stream
+from ordfast.mutex import Mutex
 
 BUILTIN = "builtin:sharpness-v1"
 WAIT = 60  # Seconds. Only a deadlock takes that long.
@@ -119,6 +121,38 @@ def test_every_image_ends_once_whatever_happens(seed, caplog):
     for future, shade in futures.items():
         if not future.cancelled() and not isinstance(future.exception(0), MemoryError):
             assert future.result(0).grade_index == shade
+
+
+@pytest.mark.parametrize("step", range(1, 8))
+def test_an_interrupt_never_leaves_a_lock_held(step):
+    lock = Mutex()
+
+    def use():
+        with lock:
+            pass
+
+    interrupted(step, use)
+    with concurrent.futures.ThreadPoolExecutor(1) as other:
+        assert other.submit(lock.acquire, blocking=False).result()
+
+
+def test_an_image_that_was_submitted_before_a_close_gets_its_row(grader):
+    scheduler, taken, go_on = grader._scheduler, threading.Event(), threading.Event()
+
+    class StallsTheFirstTaker(Mutex):
+        def __enter__(self):
+            if not taken.is_set():
+                taken.set()
+                go_on.wait(WAIT)
+            return super().__enter__()
+
+    time.sleep(0.2)  # The new workers are waiting for a message by now.
+    scheduler._lock = StallsTheFirstTaker()
+    future = grader.submit(PIXELS[3], preprocessed=True)
+    assert taken.wait(WAIT)
+    threading.Timer(0.2, go_on.set).start()
+    grader.close()
+    assert future.result(0).grade_index == 3
 
 
 def test_a_cancelled_future_is_done_at_once_for_those_who_wait(grader):

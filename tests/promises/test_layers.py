@@ -10,7 +10,7 @@ from support.builds import ROOT
 
 # A module may import from its own layer and from those before it.
 LAYERS = [
-    "_native clock meter errors resources atomic locks text",
+    "_native clock meter errors resources atomic locks mutex text",
     "sources.places sources.transfers sources.s3",
     "model rows.columns calibration.guarantees",
     "images",

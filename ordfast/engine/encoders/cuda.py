@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import threading
 import time
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -13,13 +12,14 @@ import numpy as np
 
 from ...errors import one_line
 from ...images import Pixels
+from ...mutex import Mutex
 from ..gpu import Enqueue, Site
 from ..prediction import Memory
 from .base import Encoder
 
 # Seconds before each try. A capture fails if one of the host's threads waits for the whole GPU.
 _PAUSES = (0, 0.1, 0.5)
-_capturing = threading.Lock()
+_capturing = Mutex()
 
 
 class GpuEncoder(Encoder):

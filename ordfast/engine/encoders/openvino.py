@@ -9,7 +9,6 @@ import itertools
 import os
 import queue
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, Literal
@@ -20,6 +19,7 @@ from ... import __version__, _native
 from ...errors import BackendError, OrdfastError, one_line
 from ...images import Pixels
 from ...model.folder import ENCODER, INT8_GRAPH, INT8_WEIGHTS, SPEC, ModelFolder
+from ...mutex import Mutex
 from ..cache import CacheEntry
 from ..prediction import Memory
 from ..probe import ProbeError
@@ -31,7 +31,7 @@ from .openvino_rewrites import rewrite
 
 _CONVERTER = "openvino.tools.ovc"
 _GROUP, _SMALL_SIDE, _BATCHES_BEFORE_GROUPING = 8, 96, 32
-_import_lock = threading.Lock()
+_import_lock = Mutex()
 
 
 @contextmanager

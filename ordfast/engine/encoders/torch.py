@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import threading
 from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
 from ...errors import BackendError
 from ...images import Pixels
+from ...mutex import Mutex
 from ...nn.model import from_folder
 from ...nn.precision import without_tf32
 from ..gpu import Enqueue, Site
@@ -28,7 +28,7 @@ class TorchCpuEncoder(Encoder):
     def __init__(self, request: Request, precision: str) -> None:
         self.precision = precision
         self._encoder = _channels_last(from_folder(request.folder).encoder)
-        self._turn = threading.Lock()
+        self._turn = Mutex()
 
     def encode(self, pixels: Pixels, threads: int = 1) -> Memory:
         in_bf16 = torch.autocast("cpu", enabled=self.precision == "bf16")

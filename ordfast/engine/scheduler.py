@@ -55,7 +55,7 @@ class Scheduler:
         self._batches: list[Batch] = []
         self._free_threads, self._free_launches = threads, self._slots
         self._closed = self._ended = False
-        self._workers_gone = 0
+        self._awaits_downloads, self._workers_gone = True, 0
         self._batch_sizes: Counter[int] = Counter()
         self.workers: set[threading.Thread] = set()
         never_free_in_a_child(engine)
@@ -115,6 +115,7 @@ class Scheduler:
 
     def _close(self, downloads: bool) -> None:
         self._closed = True
+        self._awaits_downloads &= downloads
         for download in () if downloads else list(self._downloading.values()):
             download.cancel()
 
@@ -167,6 +168,8 @@ class Scheduler:
             self._downloading[order] = download
             order.answer.add_done_callback(lambda _: self._inbox.put(download.cancel))  # type: ignore[arg-type]
             download.add_done_callback(lambda _: self._inbox.put(partial(self._enqueue, order)))
+            if not self._awaits_downloads:
+                download.cancel()
         else:
             self._enqueue(order)
 

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import functools
 import os
-import threading
+import time
 from collections import deque
 from typing import Self
 
 from ..errors import InputError
+from ..mutex import Mutex
 from ..resources import memory_limit, thread_budget
 
 MAX_PIXELS = 250_000_000
@@ -20,6 +21,7 @@ MAX_BYTES = 512 * 2**20
 DEEP_BYTES_A_PIXEL = 24  # Three samples as a codec's 32-bit integers, and copies of 16 bits.
 _BYTES_A_PIXEL = 8  # Four samples, and one converted copy.
 _UNCOUNTED_BYTES = 16 * 2**20  # An image this small never waits.
+_SECONDS_BETWEEN_TRIES = 0.005  # In place of a `threading.Condition`, which Ctrl-C can leave held.
 
 
 def check_bytes(size: int) -> None:
@@ -47,28 +49,29 @@ class MemoryBudget:
         self.capacity = capacity
         self._held: dict[object, int] = {}
         self._queue: deque[object] = deque()
-        self._changed = threading.Condition()
+        self._lock = Mutex()
 
     def take(self, owner: object, size: int) -> None:
-        def granted() -> bool:
+        with self._lock:
+            self._queue.append(owner)
+        while not self._try_to_take(owner, size):
+            time.sleep(_SECONDS_BETWEEN_TRIES)
+
+    def _try_to_take(self, owner: object, size: int) -> bool:
+        with self._lock:
             fits = sum(self._held.values()) + size <= self.capacity
             all_wait = all(holder in self._queue for holder in self._held)
-            return self._queue[0] is owner and (fits or all_wait)
-
-        with self._changed:
-            self._queue.append(owner)
-            self._changed.notify_all()
-            try:
-                self._changed.wait_for(granted)
+            if granted := self._queue[0] is owner and (fits or all_wait):
                 self._held[owner] = self._held.get(owner, 0) + size
-            finally:
-                self._queue.remove(owner)
-                self._changed.notify_all()
+                self._queue.popleft()
+            return granted
 
     def give_back(self, owner: object) -> None:
-        with self._changed:
+        """And leave the queue, if its `take` was interrupted."""
+        with self._lock:
             self._held.pop(owner, None)
-            self._changed.notify_all()
+            if owner in self._queue:
+                self._queue.remove(owner)
 
 
 @functools.cache

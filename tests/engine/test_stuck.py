@@ -19,6 +19,7 @@ from support.pictures import png, write_folder
 
 import ordfast
 from ordfast.engine import stream
+from ordfast.images.limits import MemoryBudget
 from ordfast.mutex import Mutex
 
 BUILTIN = "builtin:sharpness-v1"
@@ -134,6 +135,17 @@ def test_an_interrupt_never_leaves_a_lock_held(step):
     interrupted(step, use)
     with concurrent.futures.ThreadPoolExecutor(1) as other:
         assert other.submit(lock.acquire, blocking=False).result()
+
+
+@pytest.mark.parametrize("step", range(1, 16))
+def test_an_interrupt_never_leaves_the_memory_budget_taken(step):
+    budget = MemoryBudget(10)
+    interrupted(step, partial(budget.take, "first", 10))
+    budget.give_back("first")
+    second = threading.Thread(target=budget.take, args=("second", 10), daemon=True)
+    second.start()
+    second.join(WAIT)
+    assert not second.is_alive()
 
 
 def test_an_image_that_was_submitted_before_a_close_gets_its_row(grader):

@@ -1,6 +1,8 @@
 """What the third release added to the tables of `test_public.py`, under the same promise."""
 
 import onnx
+import pandas
+import pyarrow
 import pytest
 import test_public
 import test_public_since_2
@@ -80,7 +82,7 @@ def test_choices(name, option):
     test_public_since_2.assert_offers(name, option, CHOICES[name, option])
 
 
-def test_attributes_and_settings(tmp_path, photos):
+def test_attributes_and_settings(tmp_path):
     discs = write_discs(tmp_path / "discs", (30,) * 4, 5000)
     for value, names in [
         (ordfast.evaluate(discs, SCREENER), "scores warnings rows labels report"),
@@ -88,9 +90,22 @@ def test_attributes_and_settings(tmp_path, photos):
         (ordfast.quantize(RESNET, discs, "int8", max_changed=0.5), "scores warnings model"),
     ]:
         assert set(names.split()) <= set(dir(value))
-    with ordfast.load(SCREENER) as grader:
-        assert list(grader.stream(photos).unanswered) == []
     assert set(SETTINGS.split()) <= set(Recipe.__struct_fields__)
+
+
+def test_the_new_inputs(grader, photos):
+    files = [str(file) for file in sorted(photos.glob("*.png"))]
+    want = [row.grade for row in grader.predict(files)]
+    for images in (
+        pandas.Series(files),
+        pyarrow.array(files),
+        list(zip(files, files, strict=True)),
+    ):
+        assert [row.grade for row in grader.predict(images)] == want
+    rows = grader.stream([("first", files[0]), ("second", files[1])])
+    assert next(rows).id == "first"
+    rows.close()
+    assert list(rows.unanswered) == [("second", files[1])]
 
 
 def test_the_columns_of_several_models_and_of_subjects(model, photos, tmp_path):
@@ -115,6 +130,6 @@ def test_an_exported_graphs_names(in_a_new_folder):
 
 
 def test_routes(grader):
-    app = ordfast.serve.create_app(grader, name="knee")
+    app = ordfast.serve.create_app(grader, name="knee", limits=ordfast.serve.Limits(images=8))
     config = TestClient(app, base_url="http://localhost").get("/v2/models/knee/config").json()
     assert config.keys() >= {"name", "input", "output"}

@@ -11,6 +11,7 @@ from test_stored import stored_since
 from test_stored_since_2 import assert_gives_its_whole_rows
 
 import ordfast
+from ordfast.engine.processor import fastest_float
 
 recorded = stored_since(3)
 
@@ -37,7 +38,8 @@ def test_int8_gives_the_recorded_probabilities(recorded, name, backend):
     stored = recorded["whole_rows"][name]["rows"][: len(rows)]
     want = np.array([[row[f"p_{grade}"] for grade in "0123"] for row in stored])
     assert want.max() < 0.9  # Near 0 and 1, a wrong int8 would pass too.
-    np.testing.assert_allclose([row.probabilities for row in rows], want, atol=0.05)
+    tolerance = 0.05 if fastest_float() == "bf16" else 0.01  # The other layers may be in bf16.
+    np.testing.assert_allclose([row.probabilities for row in rows], want, atol=tolerance)
 
 
 def test_a_job_of_two_models_keeps_its_rows_and_its_subjects(recorded):

@@ -82,7 +82,7 @@ def test_choices(name, option):
     test_public_since_2.assert_offers(name, option, CHOICES[name, option])
 
 
-def test_attributes_and_settings(tmp_path):
+def test_attributes_and_settings(tmp_path, in_a_new_folder):
     discs = write_discs(tmp_path / "discs", (30,) * 4, 5000)
     for value, names in [
         (ordfast.evaluate(discs, SCREENER), "scores warnings rows labels report"),

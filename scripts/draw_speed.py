@@ -1,7 +1,7 @@
 """Draw the README's picture from the results of `pytest bench -k format_job`.
 
 Example:
-  python scripts/draw_speed.py bench/results/zen5.json docs/pictures/speed.png
+  python scripts/draw_speed.py bench/results/zen3.json docs/pictures/speed.png
 """
 
 from __future__ import annotations

@@ -19,6 +19,7 @@ FILES = {
     "fundus.png": "Fundus PNG, 7 megapixels",
     "x-ray.dcm": "X-ray DICOM, 7.5 megapixels",
     "x-ray.tif": "The same as 16-bit TIFF",
+    "x-ray.png": "The same as 16-bit PNG",
     "x-ray-jpeg2000.dcm": "The same as JPEG 2000 DICOM",
 }
 
@@ -34,7 +35,7 @@ def main() -> None:
         for file in FILES
     ]
     script, ours = ([rows[place] for rows in jobs] for place in (0, -1))
-    figure = Figure((8, 3.1), layout="constrained")
+    figure = Figure((8, 3.4), layout="constrained")
     axes, places = figure.subplots(), np.arange(len(FILES))
     for rows, shift, colour, name in (
         (ours, -0.2, "#2f6bba", "ordfast"),
